@@ -1,0 +1,20 @@
+//! `cargo xtask lint`.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::command::{Run, cargo};
+use crate::{folders, tools};
+
+/// The quick checks come first.
+pub fn run() -> Result<()> {
+    cargo().args(["fmt", "--all", "--check"]).run()?;
+
+    let buf = tools::BUF.find_or_install()?;
+    let proto = folders::workspace().join("proto");
+    Command::new(&buf).arg("lint").arg(&proto).run()?;
+    Command::new(&buf).args(["format", "--diff", "--exit-code"]).arg(&proto).run()?;
+
+    cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()
+}

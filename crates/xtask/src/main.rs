@@ -1,0 +1,58 @@
+//! The project's chores, run as `cargo xtask <task>`. See `docs/development.md`.
+
+mod command;
+mod folders;
+mod interrupt;
+mod lint;
+mod lock;
+mod services;
+mod standing;
+mod test;
+mod tools;
+mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Tests and lints Fleetward, and runs the services that cluster mode needs.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, against a private Kafka, Redis and Postgres
+    Test {
+        /// Passed on to `cargo test`; those after a second `--` go to the test binaries
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
+    /// Check formatting and lints, in Rust and protobuf
+    Lint,
+    /// Start Kafka, Redis and Postgres, and print their addresses for `eval`
+    Up,
+    /// Stop what `up` started and remove its data
+    Down,
+}
+
+impl Task {
+    fn run(self) -> Result<()> {
+        interrupt::catch()?;
+        match self {
+            Self::Test { args } => test::run(&args),
+            Self::Lint => lint::run(),
+            Self::Up => standing::up(),
+            Self::Down => standing::down(),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match Task::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) if interrupt::check().is_err() => ExitCode::from(interrupt::EXIT_CODE),
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A real Kafka, Redis and Postgres on free loopback ports.
+
+mod kafka;
+mod net;
+mod postgres;
+mod redis;
+mod server;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+
+use self::kafka::Kafka;
+use self::postgres::Postgres;
+use self::redis::Redis;
+use self::server::{Kind, Server};
+
+const KAFKA: Kind = Kind { name: "kafka", stop_signal: Signal::KILL };
+const REDIS: Kind = Kind { name: "redis", stop_signal: Signal::KILL };
+// Killed outright, Postgres would leave its shared memory behind.
+const POSTGRES: Kind = Kind { name: "postgres", stop_signal: Signal::QUIT };
+const KINDS: [Kind; 3] = [KAFKA, REDIS, POSTGRES];
+
+/// Where the services listen.
+pub struct Urls {
+    /// The broker's `host:port`.
+    pub kafka: String,
+    pub redis: String,
+    /// Logs in as a superuser, so that each test can create a database of its own.
+    pub postgres: String,
+}
+
+impl Urls {
+    /// As environment variables whose names start with `prefix`.
+    pub fn variables(&self, prefix: &str) -> impl Iterator<Item = (String, &str)> {
+        [("KAFKA", &self.kafka), ("REDIS_URL", &self.redis), ("POSTGRES_URL", &self.postgres)]
+            .map(|(name, url)| (format!("{prefix}_{name}"), url.as_str()))
+            .into_iter()
+    }
+}
+
+/// Services that are ready for clients. Dropping this stops them and removes their data.
+pub struct Services {
+    urls: Urls,
+    /// `None` once the services are no longer ours to stop.
+    folder: Option<PathBuf>,
+}
+
+impl Services {
+    /// Starts a private set in a temporary folder, first installing whatever is missing.
+    ///
+    /// The servers share our process group, so even a `kill -9` of the job leaves none behind.
+    pub fn start() -> Result<Self> {
+        let programs = Programs::find_or_install()?;
+        let folder = tempfile::Builder::new().prefix("fleetward-services-").tempdir()?;
+        programs.start(folder.keep(), |_| {})
+    }
+
+    /// Starts a set in `folder` that signals sent to our process group do not reach.
+    pub fn start_detached(folder: PathBuf) -> Result<Self> {
+        let programs = Programs::find_or_install()?;
+        fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        programs.start(folder, |command| {
+            command.process_group(0);
+        })
+    }
+
+    pub fn urls(&self) -> &Urls {
+        &self.urls
+    }
+
+    /// Leaves it to a later call of [`remove`] to stop the services.
+    pub fn leave_running(mut self) {
+        self.folder = None;
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.folder
+            && let Err(error) = remove(folder)
+        {
+            eprintln!("warning: {error:#}");
+        }
+    }
+}
+
+pub fn all_running(folder: &Path) -> Result<bool> {
+    KINDS.iter().try_fold(true, |all, &kind| Ok(all && Server::new(kind, folder).is_running()?))
+}
+
+/// Stops whichever services were started in `folder`, by any process, and deletes it.
+pub fn remove(folder: &Path) -> Result<()> {
+    // One server that will not stop must not keep the others alive.
+    let outcomes = KINDS.map(|kind| Server::new(kind, folder).stop());
+    outcomes.into_iter().collect::<Result<()>>()?;
+    if folder.exists() {
+        fs::remove_dir_all(folder)
+            .with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(())
+}
+
+struct Programs {
+    kafka: Kafka,
+    redis: Redis,
+    postgres: Postgres,
+}
+
+impl Programs {
+    fn find_or_install() -> Result<Self> {
+        Ok(Self {
+            kafka: Kafka::find_or_install()?,
+            redis: Redis::find_or_install()?,
+            postgres: Postgres::find_or_install()?,
+        })
+    }
+
+    fn start(&self, folder: PathBuf, adjust: fn(&mut Command)) -> Result<Services> {
+        eprintln!("Starting Kafka, Redis and Postgres");
+        let started = Instant::now();
+        let [kafka, redis, postgres] = KINDS.map(|kind| Server::new(kind, &folder));
+        let [broker_port, controller_port, redis_port, postgres_port] = net::free_ports()?;
+
+        // Built before anything starts, so that an early return cleans up.
+        let services = Services {
+            urls: Urls {
+                kafka: kafka::address(broker_port),
+                redis: redis::url(redis_port),
+                postgres: postgres::url(postgres_port),
+            },
+            folder: Some(folder.clone()),
+        };
+        // Postgres may run as another user, who has to get through to its own folder.
+        fs::set_permissions(&folder, Permissions::from_mode(0o711))?;
+
+        let spawn = |server: &Server, mut command: Command| {
+            adjust(&mut command);
+            server.spawn(command)
+        };
+        // The slowest goes first, and boots while the others are set up.
+        let kafka_process =
+            spawn(&kafka, self.kafka.prepare(kafka.create_home()?, broker_port, controller_port)?)?;
+        let redis_process = spawn(&redis, self.redis.prepare(redis.create_home()?, redis_port))?;
+        let postgres_process =
+            spawn(&postgres, self.postgres.prepare(postgres.create_home()?, postgres_port)?)?;
+
+        redis.wait_until_ready(redis_process, || redis::is_ready(redis_port))?;
+        postgres.wait_until_ready(postgres_process, || postgres::is_ready(postgres.home()))?;
+        kafka.wait_until_ready(kafka_process, || kafka::is_ready(broker_port))?;
+        eprintln!("Ready in {:.1?}", started.elapsed());
+        Ok(services)
+    }
+}

@@ -1,0 +1,66 @@
+//! `cargo xtask test`.
+
+use anyhow::Result;
+
+use crate::command::{Run, cargo};
+use crate::services::Services;
+
+pub fn run(args: &[String]) -> Result<()> {
+    let (for_cargo, for_tests) = split(args);
+
+    // A compile error should not wait for a broker, nor a broker compete with the compiler.
+    // Cargo cannot build doc tests ahead of running them.
+    if !for_cargo.contains(&"--doc") {
+        cargo().args(["test", "--no-run"]).args(&for_cargo).run()?;
+    }
+
+    let services = Services::start()?;
+    cargo()
+        .arg("test")
+        .args(for_cargo)
+        .arg("--")
+        .args(for_tests)
+        .envs(services.urls().variables("FLEETWARD_TEST"))
+        .run()
+}
+
+/// Separates cargo's arguments from the test binaries', and adds the defaults of each.
+fn split(args: &[String]) -> (Vec<&str>, Vec<&str>) {
+    let mut args = args.iter().map(String::as_str);
+    let mut for_cargo: Vec<_> = args.by_ref().take_while(|&arg| arg != "--").collect();
+    let mut for_tests: Vec<_> = args.collect();
+
+    let selects_packages =
+        |arg: &&str| ["-p", "--package", "--workspace"].iter().any(|flag| arg.starts_with(flag));
+    if !for_cargo.iter().any(selects_packages) {
+        for_cargo.insert(0, "--workspace");
+    }
+    if !for_tests.iter().any(|&arg| matches!(arg, "--ignored" | "--include-ignored")) {
+        for_tests.insert(0, "--include-ignored");
+    }
+    (for_cargo, for_tests)
+}
+
+#[cfg(test)]
+mod tests {
+    fn expand(line: &str) -> String {
+        let args: Vec<_> = line.split_whitespace().map(String::from).collect();
+        let (for_cargo, for_tests) = super::split(&args);
+        format!("{} -- {}", for_cargo.join(" "), for_tests.join(" "))
+    }
+
+    #[test]
+    fn everything_runs_by_default() {
+        assert_eq!(expand(""), "--workspace -- --include-ignored");
+    }
+
+    #[test]
+    fn a_second_separator_reaches_the_test_binaries() {
+        assert_eq!(expand("kill -- --exact"), "--workspace kill -- --include-ignored --exact");
+    }
+
+    #[test]
+    fn a_narrower_choice_replaces_the_default() {
+        assert_eq!(expand("-p xtask -- --ignored"), "-p xtask -- --ignored");
+    }
+}

@@ -1,0 +1,20 @@
+<!-- Never built: it only tells Maven which jars make up a broker. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>fleetward</groupId>
+  <artifactId>kafka-broker</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
