@@ -1,0 +1,170 @@
+//! The one door into the log: an event is checked, redacted, fingerprinted, cut and stamped.
+
+use std::time::Duration;
+
+use fleetward_proto::{Admitted, Event, EventKind, Identity, Json, Labels, Timestamp};
+use serde_json::Value;
+
+use crate::config::Capture;
+use crate::{Config, Refusal, Subject, digest, redact};
+
+pub const MAX_NAME_BYTES: usize = 256;
+pub const MAX_LABELS: usize = 32;
+pub const MAX_ANCESTORS: usize = 32;
+/// With the other limits, this keeps a record under Kafka's default of one megabyte.
+pub const MAX_KEPT_BYTES: usize = 64 << 10;
+/// Counts above this are mistakes, and sums of them could overflow.
+const MAX_COUNT: u64 = 1 << 40;
+/// A sender cannot date an event back further than this.
+const MAX_BUFFERED: Duration = Duration::from_hours(24);
+
+/// `event` must have its id, and its lineage if it has ancestors.
+pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitted, Refusal> {
+    validate(&event)?;
+    let mut args = parse("args", event.args.take())?;
+    let mut result = parse("result", event.result.take())?;
+    args.iter_mut().chain(&mut result).for_each(redact::json);
+    redact::text(&mut event.goal);
+    redact::labels(&mut event.labels);
+    let digest = digest::of(&event, args.as_ref(), result.as_ref());
+
+    match config.settings((&event).into()).capture {
+        Capture::Content => {
+            let limit = config.limits.kept_bytes.min(MAX_KEPT_BYTES);
+            event.args = args.map(|args| keep(&args, limit));
+            event.result = result.map(|result| keep(&result, limit));
+            // Postgres cannot store NUL. In JSON text it is always escaped.
+            event.goal = cut(&event.goal, limit).replace('\0', "\u{fffd}");
+        }
+        Capture::None => event.goal.clear(),
+    }
+    event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
+    Ok(Admitted { event: Some(event), digest: Some(digest), decision: None })
+}
+
+/// Gives a check's event the kind that it implies.
+pub fn as_call(mut event: Event) -> Result<Event, Refusal> {
+    match event.kind() {
+        EventKind::Unspecified if !event.tool.is_empty() => event.set_kind(EventKind::ToolCall),
+        EventKind::Unspecified if !event.model.is_empty() => event.set_kind(EventKind::ModelCall),
+        EventKind::ToolCall if !event.tool.is_empty() => {}
+        EventKind::ModelCall => {}
+        EventKind::Unspecified | EventKind::ToolCall => {
+            return Err(Refusal::invalid("a check needs a `tool` or a `model`"));
+        }
+        other => {
+            return Err(Refusal::invalid(format!(
+                "a check is a tool_call or a model_call, not a {other}"
+            )));
+        }
+    }
+    Ok(event)
+}
+
+/// Checks all but the content. It is cheap, so it can come before any look-up.
+pub fn validate(event: &Event) -> Result<(), Refusal> {
+    if event.kind() == EventKind::Unspecified {
+        return Err(Refusal::invalid("`kind` is missing or unknown"));
+    }
+    required("agent", &event.agent)?;
+    required("run", &event.run)?;
+    validate_identity(event.into(), event.ancestors())?;
+    [
+        ("id", &event.id),
+        ("parent", &event.parent),
+        ("end_user", &event.end_user),
+        ("tool", &event.tool),
+        ("call_id", &event.call_id),
+        ("turn", &event.turn),
+        ("model", &event.model),
+        ("provider", &event.provider),
+        ("traceparent", &event.traceparent),
+    ]
+    .into_iter()
+    .try_for_each(|(field, value)| name(field, value))?;
+    if event.parent == event.run {
+        return Err(Refusal::invalid("a run cannot be its own `parent`"));
+    }
+    if event.quality.is_some_and(|quality| !(0.0..=1.0).contains(&quality)) {
+        return Err(Refusal::invalid("`quality` must be between 0 and 1"));
+    }
+    if event.tokens().max(event.cost_micros.unwrap_or(0)) > MAX_COUNT {
+        return Err(Refusal::invalid(format!(
+            "tokens and `cost_micros` must be between 0 and {MAX_COUNT}"
+        )));
+    }
+    Ok(())
+}
+
+pub fn validate_identity(subject: Subject<'_>, ancestors: &[Identity]) -> Result<(), Refusal> {
+    if ancestors.len() > MAX_ANCESTORS {
+        return Err(Refusal::too_large(format!(
+            "a run may have at most {MAX_ANCESTORS} ancestors"
+        )));
+    }
+    ancestors.iter().try_for_each(|ancestor| required("an ancestor's run", &ancestor.run))?;
+    std::iter::once(subject).chain(ancestors.iter().map(Subject::from)).try_for_each(|subject| {
+        name("agent", subject.agent)?;
+        name("version", subject.version)?;
+        name("run", subject.run)?;
+        labels(subject.labels)
+    })
+}
+
+pub fn labels(labels: &Labels) -> Result<(), Refusal> {
+    if labels.len() > MAX_LABELS {
+        return Err(Refusal::too_large(format!("there may be at most {MAX_LABELS} labels")));
+    }
+    labels.iter().try_for_each(|(key, value)| {
+        required("a label's key", key).and(name("a label's value", value))
+    })
+}
+
+pub fn required(field: &str, value: &str) -> Result<(), Refusal> {
+    if value.trim().is_empty() {
+        return Err(Refusal::invalid(format!("`{field}` must not be empty")));
+    }
+    name(field, value)
+}
+
+pub fn name(field: &str, value: &str) -> Result<(), Refusal> {
+    if value.len() > MAX_NAME_BYTES {
+        return Err(Refusal::too_large(format!("`{field}` is longer than {MAX_NAME_BYTES} bytes")));
+    }
+    if value.contains('\0') {
+        return Err(Refusal::invalid(format!("`{field}` contains a NUL character")));
+    }
+    Ok(())
+}
+
+/// Free text from a person or an outside program, made fit to store.
+pub fn note(mut text: String) -> String {
+    redact::text(&mut text);
+    cut(&text, 2000).replace('\0', "\u{fffd}")
+}
+
+fn parse(field: &str, json: Option<Json>) -> Result<Option<Value>, Refusal> {
+    let parsed = json.map(|json| serde_json::from_str(&json.text)).transpose();
+    parsed.map_err(|error| {
+        Refusal::invalid(format!("`{field}` is not JSON of at most 127 levels: {error}"))
+    })
+}
+
+/// A value that is too long is kept as a string of its two ends.
+fn keep(value: &Value, limit: usize) -> Json {
+    let text = serde_json::to_string(value).unwrap_or_default();
+    match value {
+        _ if text.len() <= limit => Json { text },
+        Value::String(content) => Json::string(&cut(content, limit)),
+        _ => Json::string(&cut(&text, limit)),
+    }
+}
+
+fn cut(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let (head, _) = text.split_at(text.floor_char_boundary(limit / 2));
+    let (_, tail) = text.split_at(text.ceil_char_boundary(text.len() - limit / 2));
+    format!("{head}[... {} bytes cut ...]{tail}", text.len() - head.len() - tail.len()).into()
+}

@@ -1,0 +1,22 @@
+//! Everything that Fleetward decides, with no I/O and no clock.
+//!
+//! An event goes through [`admit`], then [`detect::Windows`], whose findings go to [`gate`], whose
+//! orders land in [`Restrictions`], by which [`check`] answers. The server drives these over a log
+//! and a database; `replay` drives them in a plain loop.
+
+pub mod admit;
+pub mod check;
+pub mod config;
+pub mod detect;
+pub mod digest;
+pub mod gate;
+pub mod ids;
+pub mod redact;
+mod refusal;
+mod restrictions;
+mod subject;
+
+pub use config::Config;
+pub use refusal::Refusal;
+pub use restrictions::Restrictions;
+pub use subject::Subject;

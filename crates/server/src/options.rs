@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use fleetward_backends::Location;
+
+/// How to start a [`Server`](crate::Server).
+#[derive(Clone)]
+pub struct Options {
+    pub location: Location,
+    pub listen: SocketAddr,
+    pub roles: Vec<Role>,
+    /// The YAML file. It is read again whenever it changes.
+    pub config: Option<PathBuf>,
+    /// Where the first start writes `admin.token` and `agent.token`.
+    pub token_folder: Option<PathBuf>,
+    /// Accepted as an admin token, beside the stored ones.
+    pub admin_token: Option<String>,
+    /// The gRPC address of each remediator that the configuration names.
+    pub remediators: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Gateway,
+    Detector,
+    Gate,
+    Recorder,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Gateway, Self::Detector, Self::Gate, Self::Recorder];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Gateway => "gateway",
+            Self::Detector => "detector",
+            Self::Gate => "gate",
+            Self::Recorder => "recorder",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Role {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| "the roles are gateway, detector, gate and recorder".to_owned())
+    }
+}
