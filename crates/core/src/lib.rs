@@ -13,6 +13,7 @@ pub mod gate;
 pub mod ids;
 pub mod redact;
 mod refusal;
+pub mod replay;
 mod restrictions;
 mod subject;
 

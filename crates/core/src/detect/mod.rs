@@ -1,8 +1,12 @@
 //! Detectors, and the windows they keep.
 
+mod stepper;
+
 use fleetward_proto::{Admitted, Finding, Resumed, Timestamp};
 use serde::Deserialize;
 
+pub use self::stepper::StepKind;
+pub(crate) use self::stepper::Stepper;
 use crate::Config;
 
 #[derive(Clone, Debug, Default, Deserialize)]

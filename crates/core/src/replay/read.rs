@@ -1,0 +1,76 @@
+//! Turns a stream into recordings, holding one run tree at a time.
+
+use std::collections::VecDeque;
+use std::io::BufRead;
+
+use fleetward_proto::{Admitted, Event};
+
+use super::Recording;
+use super::documents::Documents;
+use super::formats::{self, Content};
+
+/// A part of the input that cannot be read. What follows it still is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct ReadError {
+    /// Counted from 1.
+    pub line: u64,
+    pub cause: String,
+}
+
+/// Reads runs in any known format, which it tells from the content. Decompress the input first.
+pub fn read(input: impl BufRead) -> impl Iterator<Item = Result<Recording, ReadError>> {
+    Reader { documents: Documents::new(input), tree: Vec::new(), ready: VecDeque::new() }
+}
+
+struct Reader<R> {
+    documents: Documents<R>,
+    /// Exported events of the tree that is being read.
+    tree: Vec<Admitted>,
+    ready: VecDeque<Recording>,
+}
+
+impl<R> Reader<R> {
+    fn take(&mut self, content: Content) {
+        match content {
+            Content::Runs(runs) => {
+                self.end_tree();
+                self.ready.extend(runs);
+            }
+            Content::Exported(record) => {
+                if self.tree.last().is_some_and(|last| root(last) != root(&record)) {
+                    self.end_tree();
+                }
+                self.tree.push(*record);
+            }
+        }
+    }
+
+    fn end_tree(&mut self) {
+        if !self.tree.is_empty() {
+            self.ready.push_back(Recording::from_admitted(std::mem::take(&mut self.tree)));
+        }
+    }
+}
+
+impl<R: BufRead> Iterator for Reader<R> {
+    type Item = Result<Recording, ReadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.is_empty() {
+            let Some(document) = self.documents.next() else {
+                self.end_tree();
+                break;
+            };
+            match document.and_then(|document| formats::parse(&document)) {
+                Ok(content) => self.take(content),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}
+
+fn root(record: &Admitted) -> Option<&str> {
+    record.event.as_ref().map(Event::root)
+}
