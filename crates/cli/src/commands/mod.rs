@@ -1,0 +1,94 @@
+//! A file for each command: its `Args`, and their `run`.
+
+mod completions;
+mod config;
+mod decisions;
+mod detectors;
+mod escalations;
+mod export;
+mod incidents;
+mod report;
+mod restrict;
+mod restrictions;
+mod resume;
+mod runs;
+mod status;
+mod tail;
+mod timeline;
+mod tokens;
+
+use fleetward_proto::Measure;
+
+use crate::context::Context;
+use crate::error::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show what needs attention, and whether the plane is healthy
+    Status,
+    /// Stop an agent, a run, a label or the fleet, and see who has stopped
+    Kill(restrict::Stop),
+    /// Have an agent, a run, a label or the fleet wait until it is resumed
+    Pause(restrict::Stop),
+    /// Stop all automatic action, in the whole fleet unless a scope is given
+    Suspend(restrict::Suspend),
+    /// Lift kills, pauses and remedies, or a suspension
+    Resume(resume::Args),
+    /// List the orders in force, or show one with its acknowledgements
+    Restrictions(restrictions::Args),
+    /// List, show and resolve the runs that wait for a person
+    Escalations(escalations::Args),
+    /// List trouble that is wider than one run
+    Incidents(incidents::Args),
+    /// List runs
+    Runs(runs::Args),
+    /// Show a run's events and decisions, oldest first
+    Timeline(timeline::Args),
+    /// Follow events and rulings as they happen
+    Tail(tail::Args),
+    /// List verdicts, rulings and operators' acts
+    Decisions(decisions::Args),
+    /// Show how each detector's remedies have turned out
+    Detectors,
+    /// Hand the gate a finding from a detector of your own
+    Report(report::Args),
+    /// Write stored events as JSON lines, which `replay` reads
+    Export(export::Args),
+    /// Create, list and revoke tokens
+    Tokens(tokens::Args),
+    /// Work with configuration files
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    /// The others run on one thread, which starts sooner.
+    pub fn needs_every_core(&self) -> bool {
+        false
+    }
+
+    pub async fn run(self, cx: &Context) -> Result {
+        match self {
+            Self::Status => status::run(cx).await,
+            Self::Kill(args) => args.run(Measure::Kill, cx).await,
+            Self::Pause(args) => args.run(Measure::Pause, cx).await,
+            Self::Suspend(args) => args.run(cx).await,
+            Self::Resume(args) => args.run(cx).await,
+            Self::Restrictions(args) => args.run(cx).await,
+            Self::Escalations(args) => args.run(cx).await,
+            Self::Incidents(args) => args.run(cx).await,
+            Self::Runs(args) => args.run(cx).await,
+            Self::Timeline(args) => args.run(cx).await,
+            Self::Tail(args) => args.run(cx).await,
+            Self::Decisions(args) => args.run(cx).await,
+            Self::Detectors => detectors::run(cx).await,
+            Self::Report(args) => args.run(cx).await,
+            Self::Export(args) => args.run(cx).await,
+            Self::Tokens(args) => args.run(cx).await,
+            Self::Config(command) => command.run(cx),
+            Self::Completions(args) => args.run(cx),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Agents write what they like, and a terminal obeys some characters instead of showing them.
+
+use std::borrow::Cow;
+
+/// Spells out every character that could move the cursor, reorder a line or hide in it.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    escape(text, |active, spelt| spelt.extend(active.escape_default()))
+}
+
+/// [`inert`] for JSON text, which keeps its value.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    escape(json, |active, spelt| match active {
+        // Within strings these are escaped already, so this one lies between values.
+        '\n' | '\r' | '\t' => spelt.push(' '),
+        _ => {
+            for unit in active.encode_utf16(&mut [0; 2]) {
+                spelt.push_str(&format!("\\u{unit:04x}"));
+            }
+        }
+    })
+}
+
+/// The first `length` characters, with a mark if there were more.
+pub fn clip(text: &str, length: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(length) {
+        Some((end, _)) => format!("{}…", text.split_at(end).0).into(),
+        None => text.into(),
+    }
+}
+
+fn escape(text: &str, spell: impl Fn(char, &mut String)) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut spelt = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_active(character) { spell(character, &mut spelt) } else { spelt.push(character) }
+    }
+    spelt.into()
+}
+
+/// The zero-width joiners are let through, since Persian, Indic scripts and emoji need them.
+fn is_active(character: char) -> bool {
+    let bidi = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{206f}'
+    );
+    let invisible = matches!(
+        character,
+        '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+    );
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}') || bidi || invisible
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\x1b[2J\r\n\x7f\u{9b}\u{202e}\u{e0041}";
+
+    #[test]
+    fn active_characters_are_spelt_out() {
+        assert_eq!(inert(HOSTILE), r"a\u{1b}[2J\r\n\u{7f}\u{9b}\u{202e}\u{e0041}");
+    }
+
+    #[test]
+    fn ordinary_text_of_any_script_is_left_alone() {
+        let text = "請求書 \"naïve\" C:\\dir می\u{200c}خواهم 👩\u{200d}💻";
+        assert_eq!(inert(text), text);
+    }
+
+    #[test]
+    fn json_keeps_its_value() {
+        let json = serde_json::to_string_pretty(&[HOSTILE]).unwrap();
+        let escaped = inert_json(&json);
+        assert!(!escaped.contains(is_active));
+        assert_eq!(serde_json::from_str::<[String; 1]>(&escaped).unwrap(), [HOSTILE]);
+    }
+
+    #[test]
+    fn clipping_counts_characters() {
+        assert_eq!(clip("日本語", 2), "日本…");
+        assert_eq!(clip("日本語", 3), "日本語");
+    }
+}
