@@ -2,6 +2,7 @@
 
 mod error;
 mod values;
+mod written;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,10 +11,10 @@ use fleetward_proto::{Labels, OutageRule};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use serde::Deserialize;
-use serde_json::Value;
 
 pub use self::error::ConfigError;
 pub use self::values::{Fraction, Period};
+use self::written::Written;
 use crate::detect::DetectorSettings;
 use crate::gate::GateSettings;
 use crate::{Subject, ids};
@@ -112,14 +113,6 @@ struct File {
     remediation: Remediation,
 }
 
-/// The same file with its settings as written, so that an override changes only what it names.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Layers {
-    defaults: Value,
-    overrides: Vec<Override<Value>>,
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Override<S> {
@@ -151,41 +144,49 @@ pub struct Config {
     /// Every remediator that the file names.
     pub remediators: Vec<String>,
     defaults: Arc<Settings>,
-    overrides: Vec<Override<Value>>,
-    written_defaults: Value,
+    overrides: Vec<Override<Written>>,
+    written_defaults: Written,
     /// By the overrides that match, merged on first use.
     merged: RwLock<HashMap<Vec<usize>, Arc<Settings>>>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self::new(File::default(), Layers::default(), &Value::Null)
+        Self::new(File::default(), &Written::Nothing)
     }
 }
 
 impl Config {
     /// `name` is how errors refer to the file.
     pub fn parse(name: &str, yaml: &str) -> Result<Self, ConfigError> {
+        let yaml = yaml.trim_start_matches('\u{feff}');
         let file: Option<File> = error::parse(name, yaml)?;
-        let layers: Option<Layers> = error::parse(name, yaml)?;
-        Ok(Self::new(
-            file.unwrap_or_default(),
-            layers.unwrap_or_default(),
-            &error::parse(name, yaml)?,
-        ))
+        let config = Self::new(file.unwrap_or_default(), &Written::parse(name, yaml)?);
+        for index in 0..config.overrides.len() {
+            config.merge(&[index]).map_err(|cause| {
+                let message = format!("override {} does not fit the defaults: {cause}", index + 1);
+                ConfigError::new(name, yaml, None, &message)
+            })?;
+        }
+        Ok(config)
     }
 
-    fn new(file: File, layers: Layers, whole: &Value) -> Self {
+    fn new(file: File, written: &Written) -> Self {
         let all_settings =
             std::iter::once(&file.defaults).chain(file.overrides.iter().map(|layer| &layer.set));
         Self {
-            version: ids::derive("cfg", &[&whole.to_string()]),
+            version: ids::derive("cfg", &[&written.to_string()]),
             remediators: all_settings.filter_map(|settings| settings.remediator.clone()).collect(),
             limits: file.limits,
             remediation: file.remediation,
             defaults: Arc::new(file.defaults),
-            overrides: layers.overrides,
-            written_defaults: layers.defaults,
+            overrides: std::iter::zip(file.overrides, written.get("overrides").items())
+                .map(|(typed, written)| Override {
+                    selector: typed.selector,
+                    set: written.get("set").clone(),
+                })
+                .collect(),
+            written_defaults: written.get("defaults").clone(),
             merged: RwLock::default(),
         }
     }
@@ -200,24 +201,17 @@ impl Config {
         if let Some(settings) = self.merged.read().get(&matching) {
             return Arc::clone(settings);
         }
-        let mut written = self.written_defaults.clone();
-        matching.iter().for_each(|index| lay_over(&mut written, &self.overrides[*index].set));
-        // Each layer parsed alone and no field depends on another, so this cannot fail.
-        let settings =
-            Settings::deserialize(written).map_or_else(|_| Arc::clone(&self.defaults), Arc::new);
+        // Each layer was checked, and no setting's range depends on another's, so this cannot fail.
+        let merged = self.merge(&matching);
+        debug_assert!(merged.is_ok(), "valid layers made invalid settings: {merged:?}");
+        let settings = merged.map_or_else(|_| Arc::clone(&self.defaults), Arc::new);
         self.merged.write().insert(matching, Arc::clone(&settings));
         settings
     }
-}
 
-/// Maps merge key by key; anything else is replaced.
-fn lay_over(below: &mut Value, above: &Value) {
-    match (below, above) {
-        (Value::Object(below), Value::Object(above)) => {
-            above
-                .iter()
-                .for_each(|(key, value)| lay_over(below.entry(key).or_insert(Value::Null), value));
-        }
-        (below, above) => *below = above.clone(),
+    fn merge(&self, overrides: &[usize]) -> Result<Settings, ConfigError> {
+        let mut written = self.written_defaults.clone();
+        overrides.iter().for_each(|index| self.overrides[*index].set.lay_over(&mut written));
+        error::parse("merged settings", &written.to_string()).map(Option::unwrap_or_default)
     }
 }
