@@ -1,8 +1,10 @@
 //! The one door into the log: an event is checked, redacted, fingerprinted, cut and stamped.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use fleetward_proto::{Admitted, Event, EventKind, Identity, Json, Labels, Timestamp};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::config::Capture;
@@ -13,6 +15,8 @@ pub const MAX_LABELS: usize = 32;
 pub const MAX_ANCESTORS: usize = 32;
 /// With the other limits, this keeps a record under Kafka's default of one megabyte.
 pub const MAX_KEPT_BYTES: usize = 64 << 10;
+/// What saying that something was cut may add to it.
+pub const CUT_NOTICE_BYTES: usize = 32;
 /// Counts above this are mistakes, and sums of them could overflow.
 const MAX_COUNT: u64 = 1 << 40;
 /// A sender cannot date an event back further than this.
@@ -24,8 +28,7 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
     let mut args = parse("args", event.args.take())?;
     let mut result = parse("result", event.result.take())?;
     args.iter_mut().chain(&mut result).for_each(redact::json);
-    redact::text(&mut event.goal);
-    redact::labels(&mut event.labels);
+    redact_description(&mut event);
     let digest = digest::of(&event, args.as_ref(), result.as_ref());
 
     match config.settings((&event).into()).capture {
@@ -34,12 +37,24 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
             event.args = args.map(|args| keep(&args, limit));
             event.result = result.map(|result| keep(&result, limit));
             // Postgres cannot store NUL. In JSON text it is always escaped.
-            event.goal = cut(&event.goal, limit).replace('\0', "\u{fffd}");
+            event.goal = cut(&event.goal.replace('\0', "\u{fffd}"), limit).into_owned();
         }
         Capture::None => event.goal.clear(),
     }
     event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
     Ok(Admitted { event: Some(event), digest: Some(digest), decision: None })
+}
+
+/// The names that say whose event this is are left whole; [`validate`] has refused a key there.
+fn redact_description(event: &mut Event) {
+    let Event { goal, end_user, tool, call_id, turn, model, provider, traceparent, .. } = event;
+    [goal, end_user, tool, call_id, turn, model, provider, traceparent]
+        .into_iter()
+        .for_each(redact::text);
+    redact::labels(&mut event.labels);
+    for ancestor in event.lineage.iter_mut().flat_map(|lineage| &mut lineage.ancestors) {
+        redact::labels(&mut ancestor.labels);
+    }
 }
 
 /// Gives a check's event the kind that it implies.
@@ -69,9 +84,9 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
     required("agent", &event.agent)?;
     required("run", &event.run)?;
     validate_identity(event.into(), event.ancestors())?;
+    identifier("id", &event.id)?;
+    identifier("parent", &event.parent)?;
     [
-        ("id", &event.id),
-        ("parent", &event.parent),
         ("end_user", &event.end_user),
         ("tool", &event.tool),
         ("call_id", &event.call_id),
@@ -88,7 +103,10 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
     if event.quality.is_some_and(|quality| !(0.0..=1.0).contains(&quality)) {
         return Err(Refusal::invalid("`quality` must be between 0 and 1"));
     }
-    if event.tokens().max(event.cost_micros.unwrap_or(0)) > MAX_COUNT {
+    let usage = event.usage.unwrap_or_default();
+    let buckets = [usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens];
+    let mut counts = buckets.into_iter().chain([event.tokens()]).chain(event.cost_micros);
+    if counts.any(|count| count > MAX_COUNT) {
         return Err(Refusal::invalid(format!(
             "tokens and `cost_micros` must be between 0 and {MAX_COUNT}"
         )));
@@ -102,11 +120,11 @@ pub fn validate_identity(subject: Subject<'_>, ancestors: &[Identity]) -> Result
             "a run may have at most {MAX_ANCESTORS} ancestors"
         )));
     }
-    ancestors.iter().try_for_each(|ancestor| required("an ancestor's run", &ancestor.run))?;
+    ancestors.iter().try_for_each(|ancestor| required("lineage.ancestors.run", &ancestor.run))?;
     std::iter::once(subject).chain(ancestors.iter().map(Subject::from)).try_for_each(|subject| {
-        name("agent", subject.agent)?;
-        name("version", subject.version)?;
-        name("run", subject.run)?;
+        identifier("agent", subject.agent)?;
+        identifier("version", subject.version)?;
+        identifier("run", subject.run)?;
         labels(subject.labels)
     })
 }
@@ -116,8 +134,20 @@ pub fn labels(labels: &Labels) -> Result<(), Refusal> {
         return Err(Refusal::too_large(format!("there may be at most {MAX_LABELS} labels")));
     }
     labels.iter().try_for_each(|(key, value)| {
-        required("a label's key", key).and(name("a label's value", value))
+        if key.trim().is_empty() {
+            return Err(Refusal::invalid("a key in `labels` must not be empty"));
+        }
+        name("labels", key).and(name("labels", value))
     })
+}
+
+/// Redacting an identifier would make two runs or two events one, so a key in it is refused.
+fn identifier(field: &str, value: &str) -> Result<(), Refusal> {
+    name(field, value)?;
+    if redact::has_credential(value) {
+        return Err(Refusal::invalid(format!("`{field}` holds a credential; send a hash of it")));
+    }
+    Ok(())
 }
 
 pub fn required(field: &str, value: &str) -> Result<(), Refusal> {
@@ -144,19 +174,41 @@ pub fn note(mut text: String) -> String {
 }
 
 fn parse(field: &str, json: Option<Json>) -> Result<Option<Value>, Refusal> {
-    let parsed = json.map(|json| serde_json::from_str(&json.text)).transpose();
-    parsed.map_err(|error| {
+    let parsed = json.map(|Json { text }| {
+        serde_json::from_str(&text).or_else(|_| serde_json::from_str(&mend_surrogates(&text)))
+    });
+    parsed.transpose().map_err(|error| {
         Refusal::invalid(format!("`{field}` is not JSON of at most 127 levels: {error}"))
+    })
+}
+
+/// JavaScript and Python write half an emoji when a string was cut inside one.
+fn mend_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
+    // Escaped backslashes and whole pairs are matched only to step over them.
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\\\|\\u(?i-u:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(d[89a-f][0-9a-f]{2}))")
+            .expect("the pattern is valid")
+    });
+    ESCAPES.replace_all(json, |found: &Captures<'_>| {
+        found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned()
     })
 }
 
 /// A value that is too long is kept as a string of its two ends.
 fn keep(value: &Value, limit: usize) -> Json {
     let text = serde_json::to_string(value).unwrap_or_default();
-    match value {
-        _ if text.len() <= limit => Json { text },
-        Value::String(content) => Json::string(&cut(content, limit)),
-        _ => Json::string(&cut(&text, limit)),
+    if text.len() <= limit {
+        return Json { text };
+    }
+    let content = value.as_str().unwrap_or(&text);
+    // Escaping makes text up to six times longer, and the limit is on what is stored.
+    let mut room = limit;
+    loop {
+        let kept = Json::string(&cut(content, room));
+        if kept.text.len() <= limit + CUT_NOTICE_BYTES || room == 0 {
+            return kept;
+        }
+        room = room.min(content.len()) * limit / kept.text.len();
     }
 }
 
