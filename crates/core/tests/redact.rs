@@ -95,6 +95,7 @@ fn a_secret_goes_whole() {
     let pem = |edge| format!("-----{edge} RSA {} KEY-----", "PRIVATE");
     let (begin, end) = (pem("BEGIN"), pem("END"));
     let cases = [
+        ("DB_PASSWORD=my.pass(1 run", "DB_PASSWORD=§ run"),
         ("password: swordfish", "password: §"),
         ("password=p&ss;w0rd! next", "password=§ next"),
         ("password=пароль next", "password=§ next"),
@@ -121,6 +122,9 @@ fn code_and_prose_about_secrets_stay() {
     let harmless = [
         "password = get_password()",
         "token = tokens[i]",
+        "env['PGPASSWORD'] = passwd",
+        "configure(SECRET_KEY=SECRET_KEY API_KEY=settings.KEY, TOKEN=fetch())",
+        "PASS: 127.0.0.1:8000",
         "self.password = password",
         "login(user=user, password=pw, token=self.token)",
         "password = input(\"Password: \")",

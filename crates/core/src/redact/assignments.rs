@@ -63,6 +63,8 @@ fn at_separator(before: &[u8], rest: &[u8]) -> Option<Range<usize>> {
             Syntax::Query
         }
         (Some(b'<'), Syntax::Element) => Syntax::Element,
+        // A test's verdict.
+        (_, Syntax::Colon) if name == b"PASS" => return None,
         // A path or an ARN.
         (_, Syntax::Element) | (Some(b'/' | b':'), Syntax::Colon) => return None,
         _ => syntax,

@@ -122,17 +122,21 @@ impl Assignment<'_> {
 
     fn bare(&self, value: &[u8]) -> Option<usize> {
         let start = &value[..self.bare_length(in_sight(value))];
-        if is_exempt(start) {
+        if is_exempt(start) || start == self.name {
             return None;
         }
+        let after = &value[start.len()..];
+        // A shell has no members or calls, unlike the keyword arguments that look like it.
+        let may_be_code =
+            !self.is_shell() || matches!(after, [b',' | b')' | b']' | b'"' | b'\'', ..]);
         let secret = match (self.kind, self.syntax) {
             (_, Syntax::Query) => true,
             (Kind::Key, _) => names::is_key_variable(self.name, start) && !is_expression(start),
-            _ if is_expression(start) => false,
+            _ if may_be_code && is_expression(start) => false,
             (Kind::Cookie | Kind::Authorization, _) => looks_random(start),
             (Kind::Token, _) if !self.is_token(start) => false,
             _ if start.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'_') => {
-                looks_random(start) || self.is_literal_word(start, &value[start.len()..])
+                looks_random(start) || self.is_literal_word(start, after)
             }
             _ => true,
         };
@@ -183,7 +187,8 @@ impl Assignment<'_> {
                 at_line_end(after) || after.first().is_some_and(|byte| is_quote(*byte))
             }
             Syntax::Spaced => {
-                at_line_end(after) && !word.contains(&b'_') && !self.before.ends_with(b".")
+                let is_member = matches!(self.before.last(), Some(b'.' | b'"' | b'\''));
+                at_line_end(after) && !word.contains(&b'_') && !is_member
             }
         }
     }
