@@ -42,7 +42,7 @@ impl Context {
         if let Some(token) = token {
             connection = connection.with_token(token);
         }
-        Self { out: Output { json }, data_folder, connection }
+        Self { out: Output::new(json), data_folder, connection }
     }
 
     pub fn url(&self) -> &str {

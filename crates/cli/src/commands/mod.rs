@@ -7,6 +7,7 @@ mod detectors;
 mod escalations;
 mod export;
 mod incidents;
+mod replay;
 mod report;
 mod restrict;
 mod restrictions;
@@ -52,6 +53,8 @@ pub enum Command {
     Detectors,
     /// Hand the gate a finding from a detector of your own
     Report(report::Args),
+    /// Put recorded runs through the detectors and the gate, with no server
+    Replay(replay::Args),
     /// Write stored events as JSON lines, which `replay` reads
     Export(export::Args),
     /// Create, list and revoke tokens
@@ -66,7 +69,7 @@ pub enum Command {
 impl Command {
     /// The others run on one thread, which starts sooner.
     pub fn needs_every_core(&self) -> bool {
-        false
+        matches!(self, Self::Replay(_))
     }
 
     pub async fn run(self, cx: &Context) -> Result {
@@ -85,6 +88,7 @@ impl Command {
             Self::Decisions(args) => args.run(cx).await,
             Self::Detectors => detectors::run(cx).await,
             Self::Report(args) => args.run(cx).await,
+            Self::Replay(args) => args.run(cx).await,
             Self::Export(args) => args.run(cx).await,
             Self::Tokens(args) => args.run(cx).await,
             Self::Config(command) => command.run(cx),

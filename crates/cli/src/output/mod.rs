@@ -19,9 +19,19 @@ use crate::error::{Error, Result};
 pub struct Output {
     /// The reader is a script.
     pub json: bool,
+    aside: bool,
 }
 
 impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, aside: false }
+    }
+
+    /// Prints to stderr what would have gone to stdout.
+    pub fn aside(self) -> Self {
+        Self { aside: true, ..self }
+    }
+
     /// Prints `value` as JSON for a script, or calls `for_people`.
     pub fn show<T: Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> Result) -> Result {
         if self.json { self.json_line(value) } else { for_people(value) }
@@ -29,12 +39,12 @@ impl Output {
 
     pub fn json_line(self, value: &impl Serialize) -> Result {
         let json = serde_json::to_string(value).into_diagnostic()?;
-        print(&text::inert_json(&json))
+        self.print(&text::inert_json(&json))
     }
 
     /// One line, whatever `line` holds.
     pub fn line(self, line: impl Display) -> Result {
-        print(&text::inert(&line.to_string()))
+        self.print(&text::inert(&line.to_string()))
     }
 
     /// A line with an empty one above it.
@@ -45,11 +55,11 @@ impl Output {
 
     /// Only for text of the program's own.
     pub fn verbatim(self, text: &str) -> Result {
-        print(text)
+        self.print(text)
     }
 
     pub fn table(self, table: Table) -> Result {
-        table.lines().iter().try_for_each(|line| print(line))
+        table.lines().iter().try_for_each(|line| self.print(line))
     }
 
     /// The table, or `when_empty` if it has no rows.
@@ -67,8 +77,7 @@ impl Output {
     }
 
     pub fn note(self, note: impl Display) {
-        // With stderr gone there is nowhere left to complain.
-        let _ = writeln!(io::stderr(), "{}", text::inert(&note.to_string()));
+        let _ = self.aside().line(note);
     }
 
     pub fn problem(self, report: &Report) {
@@ -81,11 +90,16 @@ impl Output {
             Err(_) => self.note(report),
         }
     }
-}
 
-fn print(line: &str) -> Result {
-    match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::ClosedPipe),
-        written => Ok(written.into_diagnostic().wrap_err("cannot write the output")?),
+    fn print(self, line: &str) -> Result {
+        if self.aside {
+            // With stderr gone there is nowhere left to complain.
+            let _ = writeln!(io::stderr(), "{line}");
+            return Ok(());
+        }
+        match writeln!(io::stdout(), "{line}") {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::ClosedPipe),
+            written => Ok(written.into_diagnostic().wrap_err("cannot write the output")?),
+        }
     }
 }
