@@ -35,7 +35,7 @@ pub struct Connection {
     data_folder: Option<PathBuf>,
 }
 
-/// The settings of a [`Connection`] are unusable. Trying again will not help.
+/// A client cannot be set up. An unreachable plane is never the cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConnectionError {
@@ -52,6 +52,8 @@ pub enum ConnectionError {
     TokenFile { path: PathBuf, source: io::Error },
     #[error("the token is empty or has characters that no token has")]
     Token,
+    #[error("cannot start the client's thread")]
+    Thread(#[source] io::Error),
 }
 
 impl Connection {

@@ -1,5 +1,24 @@
-//! The Rust SDK for agents guarded by Fleetward.
+#![doc = include_str!("../../../docs/rust-sdk.md")]
 
+mod agent;
+mod client;
 mod connection;
+mod event;
+mod link;
+mod permit;
+mod refusal;
+mod remediator;
+mod run;
+mod settings;
 
+pub use agent::{Agent, AgentBuilder};
+pub use client::{Client, FlushError};
 pub use connection::{Bearer, Connection, ConnectionError, Gateway, Operator, data_folder};
+pub use event::{Call, Event};
+pub use fleetward_proto as proto;
+pub use permit::{Guidance, Permit};
+pub use refusal::Refusal;
+pub use remediator::{RemedyError, serve_remediator};
+pub use run::{Run, RunBuilder};
+pub use settings::Settings;
+pub use tokio_util::sync::CancellationToken;

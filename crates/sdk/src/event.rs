@@ -1,0 +1,218 @@
+//! What an agent reports, and what it asks to do.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use fleetward_proto::{self as proto, EventKind, Json, Usage};
+use serde::Serialize;
+
+use crate::Refusal;
+
+/// Something that happened in a run. The run adds its identity and an id.
+#[derive(Clone, Debug)]
+#[must_use = "an event is recorded only when it is emitted"]
+pub struct Event(pub(crate) proto::Event);
+
+impl Event {
+    /// A tool call that was not checked, with what it returned.
+    pub fn tool_result(
+        tool: impl Into<String>,
+        args: impl Serialize,
+        result: impl Serialize,
+    ) -> Self {
+        let Self(event) = Self::new(EventKind::ToolResult, result).ok(true);
+        Self(proto::Event { tool: tool.into(), args: Some(json_or_why_not(args)), ..event })
+    }
+
+    /// A tool call that was not checked, with why it failed.
+    pub fn tool_error(tool: impl Into<String>, args: impl Serialize, error: impl Display) -> Self {
+        Self::tool_result(tool, args, error.to_string()).ok(false)
+    }
+
+    pub fn model_response(model: impl Into<String>, answer: impl Serialize) -> Self {
+        Self::new(EventKind::ModelResponse, answer).model(model).ok(true)
+    }
+
+    pub fn message(content: impl Serialize) -> Self {
+        Self::new(EventKind::Message, content)
+    }
+
+    pub fn error(error: impl Display) -> Self {
+        Self::new(EventKind::Error, error.to_string())
+    }
+
+    pub fn state_change(state: impl Serialize) -> Self {
+        Self::new(EventKind::StateChange, state)
+    }
+
+    pub fn custom(content: impl Serialize) -> Self {
+        Self::new(EventKind::Custom, content)
+    }
+
+    pub(crate) fn new(kind: EventKind, content: impl Serialize) -> Self {
+        let result = Some(json_or_why_not(content));
+        Self(proto::Event { kind: kind.into(), result, ..proto::Event::default() })
+    }
+
+    /// Your own id, unique within the run. An id that was seen before records nothing new.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.0.id = id.into();
+        self
+    }
+
+    pub fn ok(mut self, ok: bool) -> Self {
+        self.0.ok = Some(ok);
+        self
+    }
+
+    /// Joins a result to its call.
+    pub fn call_id(mut self, id: impl Into<String>) -> Self {
+        self.0.call_id = id.into();
+        self
+    }
+
+    /// The model turn that issued the call. Calls of one turn count as one attempt.
+    pub fn turn(mut self, turn: impl Into<String>) -> Self {
+        self.0.turn = turn.into();
+        self
+    }
+
+    pub fn duration(mut self, duration: Duration) -> Self {
+        self.0.duration_ms = saturating_millis(duration);
+        self
+    }
+
+    pub fn model(mut self, model: impl Into<String>) -> Self {
+        self.0.model = model.into();
+        self
+    }
+
+    pub fn provider(mut self, provider: impl Into<String>) -> Self {
+        self.0.provider = provider.into();
+        self
+    }
+
+    /// The two totals, which include cached and reasoning tokens.
+    pub fn tokens(self, input_tokens: u64, output_tokens: u64) -> Self {
+        let usage = Usage { input_tokens, output_tokens, ..self.0.usage.unwrap_or_default() };
+        self.usage(usage)
+    }
+
+    pub fn usage(mut self, usage: Usage) -> Self {
+        self.0.usage = Some(usage);
+        self
+    }
+
+    /// In millionths of a US dollar.
+    pub fn cost_micros(mut self, cost: u64) -> Self {
+        self.0.cost_micros = Some(cost);
+        self
+    }
+
+    /// From 0 (worst) to 1 (best). Any other score counts as unknown, and costs no event.
+    pub fn quality(mut self, score: f64) -> Self {
+        self.0.quality = (0.0..=1.0).contains(&score).then_some(score);
+        self
+    }
+
+    /// W3C trace context.
+    pub fn traceparent(mut self, traceparent: impl Into<String>) -> Self {
+        self.0.traceparent = traceparent.into();
+        self
+    }
+}
+
+impl From<proto::Event> for Event {
+    fn from(event: proto::Event) -> Self {
+        Self(event)
+    }
+}
+
+/// Something that an agent is about to do.
+#[derive(Clone, Debug)]
+#[must_use = "a call is allowed only when it is checked"]
+pub struct Call {
+    event: proto::Event,
+    /// Why the arguments are not JSON. A call is never judged without them.
+    flaw: Option<String>,
+}
+
+impl Call {
+    pub fn tool(tool: impl Into<String>, args: impl Serialize) -> Self {
+        let kind = EventKind::ToolCall.into();
+        Self::from(proto::Event { kind, tool: tool.into(), ..proto::Event::default() }).args(args)
+    }
+
+    pub fn model(model: impl Into<String>) -> Self {
+        let kind = EventKind::ModelCall.into();
+        Self::from(proto::Event { kind, model: model.into(), ..proto::Event::default() })
+    }
+
+    /// A tool's arguments, or a model's prompt.
+    pub fn args(mut self, args: impl Serialize) -> Self {
+        (self.event.args, self.flaw) = match json(args) {
+            Ok(args) => (Some(args), None),
+            Err(error) => (None, Some(error.to_string())),
+        };
+        self
+    }
+
+    /// The call changes nothing, so it may go on during an outage.
+    pub fn read_only(mut self) -> Self {
+        self.event.read_only = true;
+        self
+    }
+
+    /// The model's own id for a tool call. One is made up otherwise.
+    pub fn call_id(mut self, id: impl Into<String>) -> Self {
+        self.event.call_id = id.into();
+        self
+    }
+
+    /// The model turn that issued the call. Calls of one turn count as one attempt.
+    pub fn turn(mut self, turn: impl Into<String>) -> Self {
+        self.event.turn = turn.into();
+        self
+    }
+
+    pub fn provider(mut self, provider: impl Into<String>) -> Self {
+        self.event.provider = provider.into();
+        self
+    }
+
+    /// W3C trace context.
+    pub fn traceparent(mut self, traceparent: impl Into<String>) -> Self {
+        self.event.traceparent = traceparent.into();
+        self
+    }
+
+    pub(crate) fn into_event(self) -> Result<proto::Event, Refusal> {
+        match self.flaw {
+            Some(flaw) => Err(Refusal::Invalid { reason: format!("`args` is not JSON: {flaw}") }),
+            None => Ok(self.event),
+        }
+    }
+}
+
+impl From<proto::Event> for Call {
+    fn from(mut event: proto::Event) -> Self {
+        if event.kind() == EventKind::Unspecified {
+            let asks_model = event.tool.is_empty() && !event.model.is_empty();
+            event.set_kind(if asks_model { EventKind::ModelCall } else { EventKind::ToolCall });
+        }
+        Self { event, flaw: None }
+    }
+}
+
+pub(crate) fn saturating_millis(duration: Duration) -> u32 {
+    duration.as_millis().try_into().unwrap_or(u32::MAX)
+}
+
+fn json(value: impl Serialize) -> serde_json::Result<Json> {
+    serde_json::to_string(&value).map(|text| Json { text })
+}
+
+/// Reporting never fails into the agent.
+fn json_or_why_not(value: impl Serialize) -> Json {
+    json(value).unwrap_or_else(|error| Json::string(&format!("[not JSON: {error}]")))
+}

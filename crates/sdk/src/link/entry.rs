@@ -1,0 +1,125 @@
+//! An event between the agent and the plane.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Instant;
+
+use fleetward_proto::{Event, Identity, Json, Lineage, MAX_REQUEST_BYTES};
+use prost::Message;
+
+use crate::event::saturating_millis;
+
+/// Leaves room in a request for the events that a check carries.
+pub const MAX_EVENT_BYTES: usize = MAX_REQUEST_BYTES / 4 * 3;
+/// Covers the tags, lengths and counters that sending adds to an event.
+const FRAMING_BYTES: usize = 64;
+
+/// Tells apart the runs and agents of one client.
+pub type Key = u64;
+
+/// The run that events come from. Its identity is copied into them only as they are sent.
+pub struct Source {
+    pub key: Key,
+    pub identity: Identity,
+    pub lineage: Lineage,
+    pub end_user: String,
+    pub bytes: usize,
+    /// Events that were lost, and that no later event reports yet.
+    gap: AtomicU32,
+    ended: AtomicBool,
+}
+
+impl Source {
+    pub fn new(key: Key, identity: Identity, lineage: Lineage, end_user: String) -> Self {
+        let bytes = identity.encoded_len() + lineage.encoded_len() + end_user.len();
+        Self { key, identity, lineage, end_user, bytes, gap: 0.into(), ended: false.into() }
+    }
+
+    pub fn is_run(&self) -> bool {
+        !self.identity.run.is_empty()
+    }
+
+    /// True the first time.
+    pub fn end(&self) -> bool {
+        !self.ended.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn widen_gap(&self, events: u32) {
+        self.gap.fetch_add(events, Ordering::Relaxed);
+    }
+}
+
+pub struct Entry {
+    pub source: Arc<Source>,
+    pub event: Event,
+    happened: Instant,
+}
+
+impl Entry {
+    pub fn new(source: Arc<Source>, event: Event) -> Self {
+        Self { source, event, happened: Instant::now() }
+    }
+
+    /// No less than it takes up in a request.
+    pub fn bytes(&self) -> usize {
+        self.event.encoded_len() + self.source.bytes + FRAMING_BYTES
+    }
+
+    /// Makes this the event that reports what its run has lost so far.
+    pub fn claim_gap(&mut self) {
+        let gap = self.source.gap.swap(0, Ordering::Relaxed);
+        self.event.dropped_before = self.event.dropped_before.saturating_add(gap);
+    }
+
+    /// Replaces content that is too large to send, the largest first.
+    pub fn shrunk_to_fit(mut self) -> Self {
+        for _ in 0..2 {
+            if self.bytes() <= MAX_EVENT_BYTES {
+                break;
+            }
+            let Event { args, result, .. } = &mut self.event;
+            if let Some(largest) = args.iter_mut().chain(result).max_by_key(|json| json.text.len())
+            {
+                *largest = stand_in(largest);
+            }
+        }
+        self
+    }
+
+    pub fn outgoing(&self) -> Event {
+        let Source { identity, lineage, end_user, .. } = &*self.source;
+        let waited = saturating_millis(self.happened.elapsed());
+        let mut event = Event {
+            agent: identity.agent.clone(),
+            version: identity.version.clone(),
+            labels: identity.labels.clone(),
+            run: identity.run.clone(),
+            parent: String::new(),
+            lineage: Some(lineage.clone()),
+            buffered_ms: self.event.buffered_ms.saturating_add(waited),
+            ..self.event.clone()
+        };
+        if event.end_user.is_empty() {
+            event.end_user.clone_from(end_user);
+        }
+        event
+    }
+}
+
+/// None of the content is kept, since a secret cut in two would get past redaction. The hash keeps
+/// different values from looking like a loop.
+fn stand_in(json: &Json) -> Json {
+    let mut hasher = DefaultHasher::new();
+    json.text.hash(&mut hasher);
+    Json::string(&format!(
+        "[{} bytes not sent, hash {}]",
+        json.text.len(),
+        letters(hasher.finish())
+    ))
+}
+
+/// Loop detection passes over numbers and hex strings, which are mostly times and request ids.
+fn letters(hash: u64) -> String {
+    (0..16).map(|nibble| char::from(b'k' + (hash >> (nibble * 4) & 0xf) as u8)).collect()
+}
