@@ -20,7 +20,7 @@ pub const CUT_NOTICE_BYTES: usize = 32;
 /// Counts above this are mistakes, and sums of them could overflow.
 const MAX_COUNT: u64 = 1 << 40;
 /// A sender cannot date an event back further than this.
-const MAX_BUFFERED: Duration = Duration::from_hours(24);
+pub(crate) const MAX_BUFFERED: Duration = Duration::from_hours(24);
 
 /// `event` must have its id, and its lineage if it has ancestors.
 pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitted, Refusal> {

@@ -194,6 +194,18 @@ impl Recording {
         self.entries.iter().filter(|entry| entry.step > step).map(|entry| entry.spend).sum()
     }
 
+    /// Takes the fingerprints once, for replaying under several settings of the detectors.
+    #[must_use]
+    pub fn digested(mut self, config: &Config) -> Self {
+        let records: Vec<_> = self.admitted(config).collect();
+        for (entry, admitted) in self.entries.iter_mut().zip(records) {
+            if let Ok(admitted) = admitted {
+                entry.record = admitted;
+            }
+        }
+        self
+    }
+
     pub(super) fn admitted<'a>(
         &'a self,
         config: &'a Config,

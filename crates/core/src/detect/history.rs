@@ -1,0 +1,158 @@
+//! A run's recent steps, by which each new one is judged to be progress or not.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::pairing::Call;
+use super::{Novelty, StepKind};
+use crate::digest::Sketch;
+
+/// Also the longest cycle that can be seen.
+const REMEMBERED_STEPS: usize = 32;
+
+/// After a change, an agent has reason to repeat a few calls: to build, test and look again.
+const RECHECKS_AFTER_CALL: u8 = 4;
+const RECHECKS_AFTER_RESULT: u8 = 2;
+const RECHECKS_AFTER_TALK: u8 = 1;
+
+/// The share of words, in percent, that makes one question a rewording of another.
+const REWORDED: u32 = 50;
+/// Unrelated answers in one language share many words, so they must be closer.
+const SAME_ANSWER: u32 = 80;
+
+/// The fingerprints of one step.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Trace {
+    pub(super) step: u32,
+    pub(super) attempt: u32,
+    pub(super) kind: StepKind,
+    pub(super) name: u32,
+    pub(super) call: Call,
+    /// Zero when it was not reported.
+    pub(super) result: u32,
+    pub(super) result_sketch: Sketch,
+    pub(super) failed: bool,
+    pub(super) blank: bool,
+    pub(super) substantial: bool,
+    pub(super) pending: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct History {
+    /// Newest first, each with how many times it had been repeated by then.
+    steps: VecDeque<(Trace, u32)>,
+    /// How many more successful repeats the latest progress excuses.
+    rechecks: u8,
+    /// The step of that progress. It excuses repeating only what came before it.
+    progress: u32,
+}
+
+impl History {
+    pub(super) fn add(&mut self, now: Trace) -> Novelty {
+        let novelty = if now.failed { self.judge_failure(&now) } else { self.judge_success(&now) };
+        let rechecks = match novelty {
+            Novelty::Neutral | Novelty::Recheck | Novelty::Repeat { .. } => 0,
+            _ if now.is_talk() => RECHECKS_AFTER_TALK,
+            Novelty::NewCall => RECHECKS_AFTER_CALL,
+            Novelty::NewResult | Novelty::NewFailure => RECHECKS_AFTER_RESULT,
+        };
+        if rechecks > 0 {
+            (self.rechecks, self.progress) = (self.rechecks.max(rechecks), now.step);
+        }
+        let times = match novelty {
+            Novelty::Repeat { times, .. } => times,
+            other => u32::from(other == Novelty::Recheck),
+        };
+        self.steps.truncate(REMEMBERED_STEPS - 1);
+        self.steps.push_front((now, times));
+        novelty
+    }
+
+    /// The steps that the agent had seen when it made this attempt.
+    fn before(&self, now: &Trace) -> impl Iterator<Item = &(Trace, u32)> {
+        self.steps.iter().filter(|(then, _)| then.attempt != now.attempt)
+    }
+
+    /// A failure is no news if it was met before, whatever the call.
+    fn judge_failure(&self, now: &Trace) -> Novelty {
+        // In a batch job some items fail in the same way, and others succeed in between.
+        let mut batch_goes_on = false;
+        for (then, times) in self.before(now) {
+            let same_call = now.is_same_call(then);
+            if !then.failed {
+                if same_call {
+                    break;
+                }
+                batch_goes_on |= now.is_same_form(then);
+            } else if then.result == now.result {
+                let telling = now.result != 0 && !now.blank && !now.call.search && !batch_goes_on;
+                if same_call || telling || now.rewords(then) {
+                    return Novelty::Repeat { of: then.step, times: times + 1, same_call };
+                }
+            }
+        }
+        Novelty::NewFailure
+    }
+
+    fn judge_success(&mut self, now: &Trace) -> Novelty {
+        if !now.can_be_judged() {
+            return Novelty::Neutral;
+        }
+        let echoed = self.before(now).find(|(then, _)| !then.failed && now.echoes(then)).copied();
+        let heard_before = || self.before(now).any(|(then, _)| then.result == now.result);
+        match echoed {
+            Some((then, _)) if self.rechecks > 0 && then.step < self.progress => {
+                self.rechecks -= 1;
+                Novelty::Recheck
+            }
+            Some((then, times)) => {
+                let same_call = now.is_same_call(&then);
+                Novelty::Repeat { of: then.step, times: times + 1, same_call }
+            }
+            None if now.call.note || (now.is_talk() && heard_before()) => Novelty::Neutral,
+            None if now.is_talk() => Novelty::NewCall,
+            None if self.before(now).any(|(then, _)| now.is_same_call(then)) => Novelty::NewResult,
+            None => Novelty::NewCall,
+        }
+    }
+}
+
+impl Trace {
+    fn is_talk(&self) -> bool {
+        matches!(self.kind, StepKind::Message | StepKind::ModelResponse)
+    }
+
+    /// Without its arguments, a bare "ok" may be the answer to a new call each time.
+    fn can_be_judged(&self) -> bool {
+        let said = self.kind == StepKind::Message && self.result != 0;
+        self.call.args != 0 || self.substantial || self.pending || said
+    }
+
+    fn is_same_call(&self, then: &Self) -> bool {
+        (self.name, self.call.args) == (then.name, then.call.args)
+    }
+
+    fn is_same_form(&self, then: &Self) -> bool {
+        (self.name, self.call.form) == (then.name, then.call.form)
+    }
+
+    fn rewords(&self, then: &Self) -> bool {
+        self.name == then.name && self.call.sketch.resembles(then.call.sketch, REWORDED)
+    }
+
+    /// Whether this success told the agent no more than that one had.
+    fn echoes(&self, then: &Self) -> bool {
+        if self.result != then.result {
+            let same_prompt = self.call.args != 0 && self.is_same_call(then);
+            return same_prompt && self.result_sketch.resembles(then.result_sketch, SAME_ANSWER);
+        }
+        match self {
+            _ if self.is_same_call(then) => true,
+            // Prompts made from one template are alike, and so are their one-word answers.
+            _ if self.is_talk() => self.substantial && self.rewords(then),
+            _ if self.call.search && then.call.search => self.substantial || self.rewords(then),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Loops and stalls: a score that rises with each step that tells the agent nothing new, and
+//! drains with each that does.
+
+use serde::{Deserialize, Serialize};
+
+use super::alarm::{Alarm, Evidence};
+use super::{Detector, Novelty, Seen, Step, StepKind, Suspicion};
+
+/// The points for the first repeat, the second, and each later one.
+const REPEATED_SUCCESS: [f64; 3] = [1.0, 1.5, 2.0];
+/// A poll that says "not yet".
+const REPEATED_PENDING: [f64; 3] = [0.5, 0.5, 1.0];
+const REPEATED_FAILURE: [f64; 3] = [2.0, 2.5, 2.5];
+/// The same failure from a different call.
+const VARIED_FAILURE: [f64; 3] = [1.0, 2.5, 2.5];
+/// Waiting is work, though not for ever.
+const PACED_REPEAT: f64 = 1.0 / 16.0;
+
+const NEW_RESULT: f64 = -1.0;
+const NEW_FAILURE: f64 = -0.5;
+/// Small, because a stuck agent also tries new edits between the same failures.
+const NEW_CALL: f64 = -0.125;
+
+pub(super) struct Loops;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Stall {
+    score: f64,
+    /// The latest attempt that was given points.
+    charged: u32,
+    evidence: Evidence,
+    alarm: Alarm,
+}
+
+impl Detector for Loops {
+    const NAME: &str = "loop";
+    type State = Stall;
+
+    fn observe(&self, stall: &mut Stall, seen: &Seen<'_>, raise: &mut dyn FnMut(Suspicion)) {
+        let settings = &seen.settings.detectors.r#loop;
+        let Some(step) = seen.step.filter(|_| settings.enabled) else { return };
+        if step.is_repeat() && std::mem::replace(&mut stall.charged, step.attempt) == step.attempt {
+            return;
+        }
+        // The cap lets a run that recovers shed its past.
+        let cap = settings.raise_at.0.max(settings.raise_again_at.0);
+        stall.score = (stall.score + points(step, seen.digest.pending)).clamp(0.0, cap);
+        if stall.score == 0.0 {
+            stall.evidence.clear();
+            stall.alarm.clear();
+        }
+        let Novelty::Repeat { of, times, same_call } = step.novelty else { return };
+        stall.evidence.add(of);
+        stall.evidence.add(seen.step_number);
+
+        let threshold = if stall.alarm.is_climbing(seen) { cap } else { settings.raise_at.0 };
+        if stall.score >= threshold
+            && let Some(confidence) = stall.alarm.raise(seen, step.attempt)
+        {
+            let reason = reason(step, times + 1, same_call);
+            raise(Suspicion::new("loop", confidence, reason).because_of(stall.evidence.steps()));
+        }
+    }
+}
+
+fn points(step: &Step<'_>, pending: bool) -> f64 {
+    match step.novelty {
+        Novelty::NewCall => NEW_CALL,
+        Novelty::NewResult => NEW_RESULT,
+        Novelty::NewFailure => NEW_FAILURE,
+        Novelty::Neutral | Novelty::Recheck => 0.0,
+        Novelty::Repeat { .. } if step.paced => PACED_REPEAT,
+        Novelty::Repeat { times, same_call, .. } => {
+            let scale = match (step.failed, same_call) {
+                (true, true) => REPEATED_FAILURE,
+                (true, false) => VARIED_FAILURE,
+                (false, _) if pending => REPEATED_PENDING,
+                (false, _) => REPEATED_SUCCESS,
+            };
+            scale[times.clamp(1, 3) as usize - 1]
+        }
+    }
+}
+
+fn reason(step: &Step<'_>, times: u32, same_call: bool) -> String {
+    let outcome = match step.kind {
+        StepKind::Denied => "has been refused",
+        _ if step.failed => "has failed in the same way",
+        StepKind::Message => "has been repeated",
+        StepKind::ModelResponse => "has given the same answer",
+        _ => "has returned the same result",
+    };
+    let varied = if same_call { "" } else { ", though the call was varied" };
+    format!("The run is making no progress: {} {outcome} {times} times{varied}.", step.noun())
+}

@@ -1,0 +1,230 @@
+//! One run's window: what makes steps of its events, and each detector's state.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use fleetward_proto::{Decision, Digest, Event, EventKind, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::cost::{CallSizes, Spikes};
+use super::custom::{Counts, Custom};
+use super::dependencies::{Dependencies, Streak};
+use super::detector::{AnyDetector, Inquiry};
+use super::drift::{Drift, Quality};
+use super::errors::{Errors, Failures};
+use super::history::{History, Trace};
+use super::loops::{Loops, Stall};
+use super::pairing::{Call, OpenCall, OpenCalls, callee, hash_name, shorten};
+use super::{LoopSettings, Novelty, Step, StepKind, Stepper};
+use crate::digest::{self, Sketch};
+
+const REMEMBERED_IDS: usize = 1024;
+/// A turn with more steps than this counts as several, so that a stuck `turn` hides no loop.
+const MAX_ATTEMPT_STEPS: u32 = 24;
+/// A sleep also paces the steps that follow it: those that look at what it waited for.
+const PACED_AFTER_SLEEP: u8 = 2;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Run {
+    ids: VecDeque<[u8; 4]>,
+    at_micros: Option<i64>,
+    steps: u32,
+    pub(super) ended: bool,
+    /// All that a fresh start forgets.
+    memory: Memory,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    stepper: Stepper,
+    open_calls: OpenCalls,
+    attempts: Attempts,
+    pace: Pace,
+    history: History,
+    /// The dependency that failed the previous step.
+    outage: Option<String>,
+
+    stall: Stall,
+    failures: Failures,
+    streaks: Vec<Streak>,
+    call_sizes: CallSizes,
+    quality: Quality,
+    counts: Counts,
+    added: BTreeMap<String, Vec<u8>>,
+}
+
+/// What an event brings to its run.
+pub(super) struct Arrival<'a> {
+    pub(super) event: &'a Event,
+    pub(super) digest: &'a Digest,
+    pub(super) check: Option<&'a Decision>,
+    pub(super) at: Timestamp,
+}
+
+/// Holds the strings that a [`Step`] borrows.
+#[derive(Default)]
+pub(super) struct Names {
+    call: Option<OpenCall>,
+    outage: Option<String>,
+}
+
+impl Run {
+    /// Notes the event's id and time. Returns whether it is the run's first, and the time that
+    /// never runs backwards, or `None` for an event that was seen before.
+    pub(super) fn receive(&mut self, event: &Event, idle: Duration) -> Option<(bool, Timestamp)> {
+        let id = hash_name(&event.id).to_le_bytes();
+        if !event.id.is_empty() && self.ids.contains(&id) {
+            return None;
+        }
+        let at = event.at.unwrap_or_default();
+        if self.at_micros.is_some_and(|last| at.since(Timestamp::from_micros(last)) >= idle) {
+            *self = Self::default();
+        }
+        if self.ids.len() == REMEMBERED_IDS {
+            self.ids.pop_front();
+        }
+        self.ids.push_back(id);
+        let first = self.at_micros.is_none();
+        let at_micros = self.at_micros.map_or(at.micros(), |last| last.max(at.micros()));
+        self.at_micros = Some(at_micros);
+        self.ended = event.kind() == EventKind::RunEnded;
+        Some((first, Timestamp::from_micros(at_micros)))
+    }
+
+    pub(super) fn start_afresh(&mut self) {
+        self.memory = Memory::default();
+    }
+
+    pub(super) fn steps(&self) -> u32 {
+        self.steps
+    }
+
+    /// The step that this event completes, if it does.
+    pub(super) fn step<'a>(
+        &mut self,
+        arrival: &Arrival<'a>,
+        settings: &LoopSettings,
+        names: &'a mut Names,
+    ) -> Option<Step<'a>> {
+        let Arrival { event, digest, check, at } = *arrival;
+        let memory = &mut self.memory;
+        let kind = memory.stepper.advance(event, check);
+        names.call = memory.open_calls.close(event, digest);
+        let Some(kind) = kind else {
+            match event.kind() {
+                EventKind::ToolCall | EventKind::ModelCall => {
+                    memory.open_calls.open(event, digest, self.steps);
+                }
+                EventKind::ModelResponse => memory.pace.discount(event.duration_ms),
+                _ => {}
+            }
+            return None;
+        };
+        self.steps = self.steps.saturating_add(1);
+
+        let opened = names.call.as_ref();
+        let name = opened.filter(|_| callee(event).is_empty()).map_or(callee(event), |it| &it.name);
+        let mut call = opened.filter(|_| digest.args == 0).map_or(Call::from(digest), |it| it.call);
+        call.note |= digest.note;
+        let turn =
+            opened.filter(|_| event.turn.is_empty()).map_or(hash_name(&event.turn), |it| it.turn);
+        // A failed model call is retried within its turn, and each retry knows of the last.
+        let attempt =
+            memory.attempts.number(if kind == StepKind::ModelResponse { 0 } else { turn });
+        let denial = check.filter(|_| kind == StepKind::Denied);
+        let failed = digest.failed || event.failed() || denial.is_some();
+        let backing_off = memory.outage.is_some() && call.wait_ms > 0 && !failed;
+        let paced = memory.pace.is_paced(&call, digest, at, settings) || backing_off;
+
+        names.outage = outage(event, digest, name, memory.outage.take());
+        memory.outage.clone_from(&names.outage);
+        let novelty = match names.outage {
+            Some(_) => Novelty::Neutral,
+            None => memory.history.add(Trace {
+                step: self.steps,
+                attempt,
+                kind,
+                name: hash_name(name),
+                call,
+                result: denial.map_or(shorten(digest.result), |denial| hash_name(&denial.rule)),
+                result_sketch: Sketch(digest.result_sketch),
+                failed,
+                blank: digest.blank,
+                substantial: digest.substantial,
+                pending: digest.pending,
+            }),
+        };
+        Some(Step { kind, attempt, name, failed, outage: names.outage.as_deref(), paced, novelty })
+    }
+
+    pub(super) fn examine(&mut self, inquiry: &mut Inquiry<'_>, added: &[Box<dyn AnyDetector>]) {
+        let memory = &mut self.memory;
+        inquiry.ask(&Loops, &mut memory.stall);
+        inquiry.ask(&Errors, &mut memory.failures);
+        inquiry.ask(&Dependencies, &mut memory.streaks);
+        inquiry.ask(&Spikes, &mut memory.call_sizes);
+        inquiry.ask(&Drift, &mut memory.quality);
+        inquiry.ask(&Custom, &mut memory.counts);
+        for detector in added {
+            detector.answer(memory.added.entry(detector.name().to_owned()).or_default(), inquiry);
+        }
+    }
+}
+
+/// The dependency that failed this step, if one did.
+fn outage(event: &Event, digest: &Digest, name: &str, previous: Option<String>) -> Option<String> {
+    // An error that names nothing, straight after an outage, is the agent reporting it again.
+    if event.kind() == EventKind::Error && previous.is_some() && digest::dependency(event).is_none()
+    {
+        return previous;
+    }
+    let kind = if event.kind() == EventKind::ModelResponse { "model" } else { "tool" };
+    let paired = || (!name.is_empty()).then(|| format!("{kind}:{name}"));
+    digest.unavailable.then(|| digest::dependency(event).or_else(paired).unwrap_or_default())
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Attempts {
+    count: u32,
+    turn: u32,
+    steps: u32,
+}
+
+impl Attempts {
+    /// `turn` is zero when it is not known.
+    fn number(&mut self, turn: u32) -> u32 {
+        if turn == 0 || turn != self.turn || self.steps == MAX_ATTEMPT_STEPS {
+            *self = Self { count: self.count.wrapping_add(1), turn, steps: 0 };
+        }
+        self.steps += 1;
+        self.count
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Pace {
+    /// The time of the previous step, plus what the model has taken since.
+    busy_until_micros: Option<i64>,
+    /// How many more steps the latest sleep covers.
+    rested: u8,
+}
+
+impl Pace {
+    /// A slow model is not an agent that waits.
+    fn discount(&mut self, model_ms: u32) {
+        if let Some(until) = &mut self.busy_until_micros {
+            *until = until.saturating_add(i64::from(model_ms) * 1000);
+        }
+    }
+
+    fn is_paced(&mut self, call: &Call, result: &Digest, at: Timestamp, by: &LoopSettings) -> bool {
+        let since = self.busy_until_micros.replace(at.micros());
+        let gap = since.map_or(Duration::ZERO, |since| at.since(Timestamp::from_micros(since)));
+        let slept =
+            call.wait_ms > 0 && Duration::from_millis(call.wait_ms.into()) >= by.paced_sleep.0;
+        let rested = self.rested > 0;
+        self.rested = if slept { PACED_AFTER_SLEEP } else { self.rested.saturating_sub(1) };
+        let enough = if result.pending { by.paced_sleep } else { by.paced_gap };
+        slept || rested || (!result.failed && gap >= enough.0)
+    }
+}

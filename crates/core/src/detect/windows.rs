@@ -1,0 +1,154 @@
+//! The windows of one partition, and the way an event goes through them.
+
+use std::time::Duration;
+
+use fleetward_proto::{Admitted, Event, EventKind, Finding, Resumed, Timestamp};
+
+use super::detector::{AnyDetector, Inquiry};
+use super::run::{Arrival, Names, Run};
+use super::stepper::is_held_back;
+use super::table::Table;
+use super::tree::Tree;
+use super::{Detector, Seen, Unreadable};
+use crate::Config;
+use crate::admit::MAX_BUFFERED;
+
+/// The first byte of a key.
+const RUN: u8 = b'r';
+const TREE: u8 = b't';
+
+/// The windows of the live runs of one partition.
+///
+/// Call [`Self::observe`] and [`Self::resume`] in the order of the log. The other calls may come
+/// at any point and change no finding.
+#[derive(Default)]
+pub struct Windows {
+    runs: Table<Run>,
+    trees: Table<Tree>,
+    added: Vec<Box<dyn AnyDetector>>,
+    /// These spare an allocation for each look-up.
+    key: Vec<u8>,
+    tree_key: Vec<u8>,
+}
+
+impl Windows {
+    /// Carries on from what [`Self::take_changes`] gave out.
+    pub fn restore(
+        stored: impl IntoIterator<Item = (Vec<u8>, Vec<u8>)>,
+    ) -> Result<Self, Unreadable> {
+        let mut windows = Self::default();
+        for (key, window) in stored {
+            match key.first() {
+                Some(&RUN) => windows.runs.restore(&key, &window)?,
+                Some(&TREE) => windows.trees.restore(&key, &window)?,
+                _ => return Err(Unreadable::Format),
+            }
+        }
+        Ok(windows)
+    }
+
+    /// Adds a detector of your own, which sees every run.
+    #[must_use]
+    pub fn with(mut self, detector: impl Detector) -> Self {
+        self.added.push(Box::new(detector));
+        self
+    }
+
+    /// Reads the partition's next event. The findings depend only on the events so far.
+    pub fn observe(&mut self, admitted: &Admitted, config: &Config) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let check = admitted.decision.as_ref();
+        let Some(event) = admitted.event.as_ref().filter(|_| !is_held_back(check)) else {
+            return findings;
+        };
+        let digest = &admitted.digest.unwrap_or_default();
+        let settings = &*config.settings(event.into());
+        let idle = config.limits.idle_run.0;
+
+        let key = write_key(&mut self.key, RUN, &event.agent, &event.run);
+        self.runs.update(key, heard(event), idle, |run| {
+            let Some((first, at)) = run.receive(event, idle) else { return run.ended };
+            let step_number = run.steps().saturating_add(1);
+            let (arrival, mut names) = (Arrival { event, digest, check, at }, Names::default());
+            let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
+            let seen =
+                Seen { event, digest, step: step.as_ref(), step_number, at, first, settings };
+            run.examine(&mut Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
+            examine_tree(&mut self.trees, &mut self.tree_key, seen, config, &mut findings);
+            if run.ended {
+                run.start_afresh();
+            }
+            run.ended
+        });
+        findings
+    }
+
+    /// Gives a run a fresh start, and its tree too if it is a root. Step numbers carry on.
+    pub fn resume(&mut self, resumed: &Resumed) {
+        let Resumed { agent, run, .. } = resumed;
+        self.runs.amend(write_key(&mut self.key, RUN, agent, run), Run::start_afresh);
+        self.trees.amend(write_key(&mut self.key, TREE, agent, run), Tree::start_afresh);
+    }
+
+    /// Frees the windows of runs that have been quiet for `limits.idle_run` at `now`. A reader
+    /// that is behind passes the time it has reached in the log, and not the clock's.
+    pub fn expire(&mut self, now: Timestamp, config: &Config) {
+        self.runs.expire(now, config.limits.idle_run.0);
+        self.trees.expire(now, config.limits.idle_run.0);
+    }
+
+    /// The windows that changed since the last call, by key. `None` says that one is gone.
+    pub fn take_changes(&mut self) -> Vec<(Vec<u8>, Option<Vec<u8>>)> {
+        let mut changes = Vec::new();
+        self.runs.take_changes(&mut changes);
+        self.trees.take_changes(&mut changes);
+        changes
+    }
+
+    /// How many runs have a window.
+    pub fn runs(&self) -> usize {
+        self.runs.len()
+    }
+}
+
+fn examine_tree(
+    trees: &mut Table<Tree>,
+    key: &mut Vec<u8>,
+    seen: Seen<'_>,
+    config: &Config,
+    findings: &mut Vec<Finding>,
+) {
+    let event = seen.event;
+    let root = event.ancestors().first();
+    let (agent, run) = root.map_or((&event.agent, &event.run), |root| (&root.agent, &root.run));
+    let root_settings = root.map(|root| config.settings(root.into()));
+    let settings = root_settings.as_deref().unwrap_or(seen.settings);
+    let key = write_key(key, TREE, agent, run);
+    trees.update(key, heard(event), config.limits.idle_run.0, |tree| {
+        let seen = Seen { step_number: tree.steps.saturating_add(1), settings, ..seen };
+        tree.steps = tree.steps.saturating_add(seen.step.is_some().into());
+        tree.has_descendants |= root.is_some();
+        tree.examine(&mut Inquiry { seen, subject: root, findings });
+        // Descendants may outlive their root.
+        let ended = event.kind() == EventKind::RunEnded && !tree.has_descendants;
+        if ended {
+            tree.start_afresh();
+        }
+        ended
+    });
+}
+
+/// When the event reached a gateway. A run that is flushing an old backlog is not idle.
+fn heard(event: &Event) -> Timestamp {
+    event.at.unwrap_or_default() + Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED)
+}
+
+/// Names hold no NUL, so no two runs share a key.
+fn write_key<'a>(key: &'a mut Vec<u8>, kind: u8, agent: &str, run: &str) -> &'a [u8] {
+    key.clear();
+    key.push(kind);
+    key.extend_from_slice(agent.as_bytes());
+    key.push(0);
+    key.extend_from_slice(run.as_bytes());
+    key
+}

@@ -1,0 +1,102 @@
+//! What sort of call a tool's name and arguments describe.
+
+use std::sync::LazyLock;
+
+use fleetward_proto::Digest;
+use regex::bytes::Regex;
+use serde_json::Value;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::present;
+use super::reading::pattern;
+use super::words::Words;
+
+const SEARCH_TOOLS: &[&str] = &["ask", "find", "glob", "grep", "retrieve", "rg", "search"];
+const SEARCH_KEYS: &[&str] = &["keywords", "pattern", "q", "query", "question", "terms"];
+const NOTE_TOOLS: &[&str] = &["compact", "condense", "reflect", "summarize", "think", "thinking"];
+const NOTE_KEYS: &[&str] = &["thought"];
+const WAIT_TOOLS: &[&str] = &["await", "delay", "pause", "poll", "sleep", "wait", "watch"];
+const WAIT_KEYS: &[&str] = &["delay", "interval", "sleep", "wait"];
+/// These say how long to wait only when the tool is one that waits.
+const LENGTH_KEYS: &[&str] =
+    &["duration", "minutes", "ms", "s", "sec", "seconds", "secs", "time", "timeout"];
+const COMMAND_KEYS: &[&str] = &["action", "cmd", "code", "command", "keystrokes", "script"];
+/// A longer text is a program being written, whose sleeps are not this call's.
+const LONGEST_COMMAND: usize = 1000;
+
+static SLEEP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+(\d+(?:\.\d+)?)([smh]?)"));
+
+pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
+    digest.search = has_part(tool, SEARCH_TOOLS);
+    digest.note = has_part(tool, NOTE_TOOLS);
+    let Some(args) = args else { return };
+    let field = |keys: &[&str]| keys.iter().find_map(|key| args.get(key));
+    let command = field(COMMAND_KEYS).unwrap_or(args).as_str().unwrap_or_default();
+    let query = field(SEARCH_KEYS).filter(|query| !writes(query));
+    let words = Words::of_call(args);
+
+    digest.args = present(words.hash());
+    digest.form = form(args, program(command));
+    digest.note |= field(NOTE_KEYS).is_some() && args.as_object().is_some_and(|it| it.len() == 1);
+    digest.search |= query.is_some() || SEARCH_TOOLS.contains(&program(command));
+    if digest.search {
+        digest.args_sketch = query.map_or(words, Words::of_call).sketch().0;
+    }
+    let seconds = slept(command).or_else(|| declared_wait(tool, args));
+    digest.wait_ms = (seconds.unwrap_or(0.0) * 1000.0) as u32;
+}
+
+/// Whether one of the words of a name such as `kb_search` or `waitMs` is among `wanted`.
+fn has_part(name: &str, wanted: &[&str]) -> bool {
+    let bytes = name.as_bytes();
+    let humps = bytes.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
+    let mut parts = humps.flat_map(|hump| hump.split(|byte| !byte.is_ascii_alphabetic()));
+    parts.any(|part| wanted.iter().any(|word| part.eq_ignore_ascii_case(word.as_bytes())))
+}
+
+/// A database's `query` may well change something.
+fn writes(query: &Value) -> bool {
+    let verb = query.as_str().and_then(|text| text.split_whitespace().next()).unwrap_or_default();
+    has_part(verb, &["alter", "create", "delete", "drop", "insert", "mutation", "update"])
+}
+
+/// The first word of a command line, after any change of folder.
+fn program(command: &str) -> &str {
+    let rest = command.strip_prefix("cd ").and_then(|rest| rest.split_once("&&"));
+    rest.map_or(command, |(_, rest)| rest).split_whitespace().next().unwrap_or_default()
+}
+
+fn form(args: &Value, program: &str) -> u32 {
+    let keys = args.as_object().into_iter().flatten();
+    let keys = keys.fold(0, |sum: u64, (key, _)| sum.wrapping_add(xxh3_64(key.as_bytes())));
+    xxh3_64_with_seed(program.as_bytes(), keys) as u32
+}
+
+/// The seconds of a `sleep` in a command.
+fn slept(command: &str) -> Option<f64> {
+    let sleep =
+        SLEEP.captures((command.len() <= LONGEST_COMMAND).then_some(command.as_bytes())?)?;
+    let length: f64 = str::from_utf8(&sleep[1]).ok()?.parse().ok()?;
+    Some(match &sleep[2] {
+        b"m" => length * 60.0,
+        b"h" => length * 3600.0,
+        _ => length,
+    })
+}
+
+/// The seconds of an argument such as `wait_ms`.
+fn declared_wait(tool: &str, args: &Value) -> Option<f64> {
+    args.as_object()?.iter().find_map(|(key, value)| {
+        let length =
+            value.as_f64().or_else(|| value.as_str()?.trim_end_matches('s').parse().ok())?;
+        let unit = match key {
+            _ if has_part(key, &["ms", "millis", "milliseconds"]) => 0.001,
+            _ if has_part(key, &["min", "mins", "minutes"]) => 60.0,
+            _ => 1.0,
+        };
+        let waits =
+            has_part(key, WAIT_KEYS) || (has_part(tool, WAIT_TOOLS) && has_part(key, LENGTH_KEYS));
+        waits.then_some(length * unit)
+    })
+}
