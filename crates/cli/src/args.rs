@@ -15,16 +15,22 @@ use crate::output::Output;
 
 /// The most rows that the plane gives in one list.
 pub const MAX_ROWS: u32 = 10_000;
+const DEFAULT_ROWS: u32 = 100;
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Limit {
     /// Show at most this many, newest first
-    #[arg(long = "limit", short = 'n', value_name = "N", default_value_t = 100)]
+    #[arg(long = "limit", short = 'n', value_name = "N", default_value_t = DEFAULT_ROWS)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_ROWS)))]
     pub rows: u32,
 }
 
 impl Limit {
+    /// For a flag that may stand before a subcommand or after it: the one that was given.
+    pub fn or(self, other: Self) -> Self {
+        if self.rows == DEFAULT_ROWS { other } else { self }
+    }
+
     /// A list that was cut short must not pass for the whole.
     pub fn note_if_reached(self, shown: usize, out: Output) {
         if shown >= self.rows as usize {

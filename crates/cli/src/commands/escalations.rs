@@ -11,7 +11,6 @@ use crate::output::entry::{self, EntryStyle};
 use crate::output::{Output, Table, format};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -69,15 +68,21 @@ struct Resolve {
 
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
-        match self.command.unwrap_or(Command::List(self.list)) {
-            Command::List(list) => list.run(cx).await,
-            Command::Show(show) => show.run(cx).await,
-            Command::Resolve(resolve) => resolve.run(cx).await,
+        match self.command {
+            None => self.list.run(cx).await,
+            Some(Command::List(list)) => list.or(self.list).run(cx).await,
+            Some(Command::Show(show)) => show.run(cx).await,
+            Some(Command::Resolve(resolve)) => resolve.run(cx).await,
         }
     }
 }
 
 impl List {
+    /// Its flags may stand before `list` or after it.
+    fn or(self, Self { all, agent, limit }: Self) -> Self {
+        Self { all: self.all || all, agent: self.agent.or(agent), limit: self.limit.or(limit) }
+    }
+
     async fn run(self, cx: &Context) -> Result {
         let agent = self.agent.unwrap_or_default();
         let request = ListEscalationsRequest { all: self.all, agent, limit: self.limit.rows };

@@ -9,7 +9,6 @@ use crate::error::{Result, listed_by};
 use crate::output::{Output, Table, format};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -30,6 +29,7 @@ impl Args {
         let mut operator = cx.operator()?;
         match self.command.unwrap_or(Command::List(self.limit)) {
             Command::List(limit) => {
+                let limit = limit.or(self.limit);
                 let request = ListRestrictionsRequest { limit: limit.rows };
                 let listed = operator.list_restrictions(request).await?.into_inner();
                 cx.out.show(&listed, |listed| {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
@@ -39,12 +40,18 @@ fn recordings(
     progress: &ProgressBar,
 ) -> Box<dyn Iterator<Item = Result<Recording, Skipped>>> {
     let name = if path == STDIN { "standard input".into() } else { path.display().to_string() };
-    match open(path, progress) {
-        Ok(input) => Box::new(replay::read(input).map(move |recording| {
-            recording.map_err(|error| Skipped(format!("{name}:{}: {}", error.line, error.cause)))
-        })),
-        Err(error) => Box::new([Err(Skipped(format!("{name}: {error}")))].into_iter()),
+    let skip = |problem| Box::new(iter::once(Err(Skipped(problem))));
+    let mut recordings = match open(path, progress) {
+        Ok(input) => replay::read(input).peekable(),
+        Err(error) => return skip(format!("{name}: {error}")),
+    };
+    // A failed export leaves an empty file, which must not pass for a clean result.
+    if recordings.peek().is_none() {
+        return skip(format!("{name}: it holds no runs"));
     }
+    Box::new(recordings.map(move |recording| {
+        recording.map_err(|error| Skipped(format!("{name}:{}: {}", error.line, error.cause)))
+    }))
 }
 
 /// Gzip is told by the content, since a pipe has no name.

@@ -31,7 +31,8 @@ impl Tally {
     pub(super) fn new(config: Option<&Path>, other: Option<&Path>, sent: bool) -> Self {
         let side = |name| Side { name, summary: Summary::default() };
         let of_file = |path: &Path| side(path.display().to_string());
-        let unnamed = || side(if sent { "the plane" } else { "the defaults" }.to_owned());
+        let unnamed =
+            || side(if sent { "the plane's configuration" } else { "the defaults" }.to_owned());
         Self {
             base: config.map_or_else(unnamed, of_file),
             other: other.map(of_file),
