@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::{Alarm, Evidence};
 use super::pairing::{hash_name, shorten};
-use super::{Detector, Novelty, Seen, StepKind, Suspicion};
+use super::{Detector, Seen, StepKind, Suspicion};
 
 const REMEMBERED_MESSAGES: usize = 8;
 
@@ -32,8 +32,7 @@ impl Detector for Exchange {
         let settings = &seen.settings.detectors.r#loop;
         let Some(step) = seen.step.filter(|_| settings.enabled) else { return };
         if step.kind != StepKind::Message {
-            let progress = matches!(step.novelty, Novelty::NewCall | Novelty::NewResult);
-            if progress && step.kind == StepKind::ToolResult {
+            if step.is_progress() && step.kind == StepKind::ToolResult {
                 rally.end();
             }
             return;

@@ -35,7 +35,11 @@ pub(super) struct Trace {
     pub(super) failed: bool,
     pub(super) blank: bool,
     pub(super) substantial: bool,
+    pub(super) detailed: bool,
     pub(super) pending: bool,
+    /// It is a message, and another run of the tree has done something new since the last step.
+    #[serde(skip)]
+    pub(super) in_answer: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -76,23 +80,30 @@ impl History {
 
     /// A failure is no news if it was met before, whatever the call.
     fn judge_failure(&self, now: &Trace) -> Novelty {
-        // In a batch job some items fail in the same way, and others succeed in between.
-        let mut batch_goes_on = false;
+        // In a batch job some items fail with one stock phrase, and others succeed in between.
+        let mut batch_succeeded = None;
         for (then, times) in self.before(now) {
             let same_call = now.is_same_call(then);
             if !then.failed {
                 if same_call {
                     break;
                 }
-                batch_goes_on |= now.is_same_form(then);
+                if !now.detailed && now.is_same_form(then) {
+                    batch_succeeded.get_or_insert(then.attempt);
+                }
             } else if then.result == now.result {
+                let batch_goes_on = batch_succeeded.is_some_and(|attempt| attempt > then.attempt);
                 let telling = now.result != 0 && !now.blank && !now.call.search && !batch_goes_on;
                 if same_call || telling || now.rewords(then) {
                     return Novelty::Repeat { of: then.step, times: times + 1, same_call };
                 }
             }
         }
-        Novelty::NewFailure
+        if self.has_tried(now) { Novelty::NewResult } else { Novelty::NewFailure }
+    }
+
+    fn has_tried(&self, now: &Trace) -> bool {
+        self.before(now).any(|(then, _)| now.is_same_call(then))
     }
 
     fn judge_success(&mut self, now: &Trace) -> Novelty {
@@ -102,6 +113,7 @@ impl History {
         let echoed = self.before(now).find(|(then, _)| !then.failed && now.echoes(then)).copied();
         let heard_before = || self.before(now).any(|(then, _)| then.result == now.result);
         match echoed {
+            Some(_) if now.in_answer => Novelty::Recheck,
             Some((then, _)) if self.rechecks > 0 && then.step < self.progress => {
                 self.rechecks -= 1;
                 Novelty::Recheck
@@ -112,7 +124,7 @@ impl History {
             }
             None if now.call.note || (now.is_talk() && heard_before()) => Novelty::Neutral,
             None if now.is_talk() => Novelty::NewCall,
-            None if self.before(now).any(|(then, _)| now.is_same_call(then)) => Novelty::NewResult,
+            None if self.has_tried(now) => Novelty::NewResult,
             None => Novelty::NewCall,
         }
     }
@@ -121,6 +133,10 @@ impl History {
 impl Trace {
     fn is_talk(&self) -> bool {
         matches!(self.kind, StepKind::Message | StepKind::ModelResponse)
+    }
+
+    fn is_query(&self) -> bool {
+        self.call.search && self.call.sketch != Sketch::default()
     }
 
     /// Without its arguments, a bare "ok" may be the answer to a new call each time.
@@ -151,7 +167,7 @@ impl Trace {
             _ if self.is_same_call(then) => true,
             // Prompts made from one template are alike, and so are their one-word answers.
             _ if self.is_talk() => self.substantial && self.rewords(then),
-            _ if self.call.search && then.call.search => self.substantial || self.rewords(then),
+            _ if self.is_query() && then.is_query() => self.substantial || self.rewords(then),
             _ => false,
         }
     }

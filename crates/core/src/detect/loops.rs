@@ -10,13 +10,11 @@ use super::{Detector, Novelty, Seen, Step, StepKind, Suspicion};
 const REPEATED_SUCCESS: [f64; 3] = [1.0, 1.5, 2.0];
 /// A poll that says "not yet".
 const REPEATED_PENDING: [f64; 3] = [0.5, 0.5, 1.0];
-const REPEATED_FAILURE: [f64; 3] = [2.0, 2.5, 2.5];
-/// The same failure from a different call.
-const VARIED_FAILURE: [f64; 3] = [1.0, 2.5, 2.5];
+const REPEATED_FAILURE: [f64; 3] = [2.0, 2.5, 3.0];
 /// Waiting is work, though not for ever.
 const PACED_REPEAT: f64 = 1.0 / 16.0;
 
-const NEW_RESULT: f64 = -1.0;
+const NEW_RESULT: f64 = -1.5;
 const NEW_FAILURE: f64 = -0.5;
 /// Small, because a stuck agent also tries new edits between the same failures.
 const NEW_CALL: f64 = -0.125;
@@ -70,12 +68,11 @@ fn points(step: &Step<'_>, pending: bool) -> f64 {
         Novelty::NewFailure => NEW_FAILURE,
         Novelty::Neutral | Novelty::Recheck => 0.0,
         Novelty::Repeat { .. } if step.paced => PACED_REPEAT,
-        Novelty::Repeat { times, same_call, .. } => {
-            let scale = match (step.failed, same_call) {
-                (true, true) => REPEATED_FAILURE,
-                (true, false) => VARIED_FAILURE,
-                (false, _) if pending => REPEATED_PENDING,
-                (false, _) => REPEATED_SUCCESS,
+        Novelty::Repeat { times, .. } => {
+            let scale = match (step.failed, pending) {
+                (false, true) => REPEATED_PENDING,
+                (true, _) => REPEATED_FAILURE,
+                (false, false) => REPEATED_SUCCESS,
             };
             scale[times.clamp(1, 3) as usize - 1]
         }

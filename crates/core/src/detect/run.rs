@@ -29,7 +29,7 @@ pub(super) struct Run {
     ids: VecDeque<[u8; 4]>,
     at_micros: Option<i64>,
     steps: u32,
-    pub(super) ended: bool,
+
     /// All that a fresh start forgets.
     memory: Memory,
 }
@@ -43,6 +43,8 @@ struct Memory {
     history: History,
     /// The dependency that failed the previous step.
     outage: Option<String>,
+    /// The tree's count as of this run's previous step.
+    tree_progress: u32,
 
     stall: Stall,
     failures: Failures,
@@ -59,6 +61,8 @@ pub(super) struct Arrival<'a> {
     pub(super) digest: &'a Digest,
     pub(super) check: Option<&'a Decision>,
     pub(super) at: Timestamp,
+    /// How many steps of the whole tree have been progress.
+    pub(super) tree_progress: u32,
 }
 
 /// Holds the strings that a [`Step`] borrows.
@@ -87,7 +91,7 @@ impl Run {
         let first = self.at_micros.is_none();
         let at_micros = self.at_micros.map_or(at.micros(), |last| last.max(at.micros()));
         self.at_micros = Some(at_micros);
-        self.ended = event.kind() == EventKind::RunEnded;
+
         Some((first, Timestamp::from_micros(at_micros)))
     }
 
@@ -106,20 +110,18 @@ impl Run {
         settings: &LoopSettings,
         names: &'a mut Names,
     ) -> Option<Step<'a>> {
-        let Arrival { event, digest, check, at } = *arrival;
+        let Arrival { event, digest, check, at, tree_progress } = *arrival;
         let memory = &mut self.memory;
         let kind = memory.stepper.advance(event, check);
         names.call = memory.open_calls.close(event, digest);
-        let Some(kind) = kind else {
-            match event.kind() {
-                EventKind::ToolCall | EventKind::ModelCall => {
-                    memory.open_calls.open(event, digest, self.steps);
-                }
-                EventKind::ModelResponse => memory.pace.discount(event.duration_ms),
-                _ => {}
+        match event.kind() {
+            EventKind::ToolCall | EventKind::ModelCall if kind.is_none() => {
+                memory.open_calls.open(event, digest, self.steps);
             }
-            return None;
-        };
+            EventKind::ModelResponse => memory.pace.discount(event.duration_ms),
+            _ => {}
+        }
+        let kind = kind?;
         self.steps = self.steps.saturating_add(1);
 
         let opened = names.call.as_ref();
@@ -134,13 +136,14 @@ impl Run {
         let denial = check.filter(|_| kind == StepKind::Denied);
         let failed = digest.failed || event.failed() || denial.is_some();
         let backing_off = memory.outage.is_some() && call.wait_ms > 0 && !failed;
-        let paced = memory.pace.is_paced(&call, digest, at, settings) || backing_off;
+        let paced = memory.pace.is_paced(&call, digest, at, settings);
 
         names.outage = outage(event, digest, name, memory.outage.take());
         memory.outage.clone_from(&names.outage);
-        let novelty = match names.outage {
-            Some(_) => Novelty::Neutral,
-            None => memory.history.add(Trace {
+        let novelty = if names.outage.is_some() || backing_off {
+            Novelty::Neutral
+        } else {
+            memory.history.add(Trace {
                 step: self.steps,
                 attempt,
                 kind,
@@ -151,13 +154,18 @@ impl Run {
                 failed,
                 blank: digest.blank,
                 substantial: digest.substantial,
+                detailed: digest.detailed,
                 pending: digest.pending,
-            }),
+                in_answer: kind == StepKind::Message && tree_progress != memory.tree_progress,
+            })
         };
-        Some(Step { kind, attempt, name, failed, outage: names.outage.as_deref(), paced, novelty })
+        let step =
+            Step { kind, attempt, name, failed, outage: names.outage.as_deref(), paced, novelty };
+        memory.tree_progress = tree_progress.wrapping_add(step.is_progress().into());
+        Some(step)
     }
 
-    pub(super) fn examine(&mut self, inquiry: &mut Inquiry<'_>, added: &[Box<dyn AnyDetector>]) {
+    pub(super) fn examine(&mut self, mut inquiry: Inquiry<'_>, added: &[Box<dyn AnyDetector>]) {
         let memory = &mut self.memory;
         inquiry.ask(&Loops, &mut memory.stall);
         inquiry.ask(&Errors, &mut memory.failures);
@@ -166,7 +174,8 @@ impl Run {
         inquiry.ask(&Drift, &mut memory.quality);
         inquiry.ask(&Custom, &mut memory.counts);
         for detector in added {
-            detector.answer(memory.added.entry(detector.name().to_owned()).or_default(), inquiry);
+            detector
+                .answer(memory.added.entry(detector.name().to_owned()).or_default(), &mut inquiry);
         }
     }
 }

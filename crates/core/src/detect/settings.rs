@@ -41,7 +41,7 @@ impl Default for LoopSettings {
         Self {
             enabled: true,
             raise_at: Positive(5.0),
-            raise_again_at: Positive(9.0),
+            raise_again_at: Positive(7.0),
             paced_sleep: Period(Duration::from_secs(10)),
             paced_gap: Period(Duration::from_mins(1)),
             empty_messages: const { NonZeroU32::new(5).unwrap() },

@@ -25,22 +25,24 @@ pub enum Novelty {
     NewCall,
     /// A call that was made before has come out differently.
     NewResult,
+    /// A call that was not made lately has failed in a way not seen lately.
     NewFailure,
     /// A repeat with a reason: something has happened since that might have changed the result.
     Recheck,
     /// A note to self, or a step with too little content to judge.
     Neutral,
     /// Nothing new: it came out as step `of` did, and that makes `times` repeats.
-    Repeat {
-        of: u32,
-        times: u32,
-        same_call: bool,
-    },
+    Repeat { of: u32, times: u32, same_call: bool },
 }
 
 impl Step<'_> {
     pub fn is_repeat(&self) -> bool {
         matches!(self.novelty, Novelty::Repeat { .. })
+    }
+
+    /// It succeeded, and was new.
+    pub fn is_progress(&self) -> bool {
+        !self.failed && matches!(self.novelty, Novelty::NewCall | Novelty::NewResult)
     }
 
     /// What was tried, for a finding's sentence.

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Goes up with every change to a stored type, since postcard does not describe itself.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// An ended run is kept only to know its events if they are sent again.
 const ENDED_LINGERS: Duration = Duration::from_mins(10);
 
@@ -65,35 +65,33 @@ impl<T: Default + Serialize + DeserializeOwned> Table<T> {
         Ok(())
     }
 
-    /// Lets `update` change a window, and say whether its run is now over. A window that is past
-    /// its deadline starts afresh, just as if [`Self::expire`] had come first.
-    pub(super) fn update(
-        &mut self,
-        key: &[u8],
-        heard: Timestamp,
-        idle: Duration,
-        update: impl FnOnce(&mut T) -> bool,
-    ) {
+    /// The window of a run that has just been heard from. One that is past its deadline starts
+    /// afresh, just as if [`Self::expire`] had come first.
+    pub(super) fn touch(&mut self, key: &[u8], heard: Timestamp, idle: Duration) -> &mut T {
         let heard_micros = heard.micros();
-        let slot = match self.slots.get_mut(key) {
-            Some(slot) => slot,
-            None => {
-                let slot = Slot { heard_micros, review_micros: i64::MAX, ..Slot::default() };
-                self.slots.entry(key.into()).or_insert(slot)
-            }
-        };
+        if !self.slots.contains_key(key) {
+            let (key, review_micros) = (Key::from(key), (heard + idle).micros());
+            self.reviews.push(Reverse((review_micros, Arc::clone(&key))));
+            self.slots.insert(key, Slot { heard_micros, review_micros, ..Slot::default() });
+        }
+        let slot = self.slots.get_mut(key).expect("it is there or was just added");
         if heard_micros >= slot.deadline(idle) {
             *slot.window = T::default();
         }
-        slot.heard_micros = slot.heard_micros.max(heard_micros);
-        slot.ended = update(&mut slot.window);
+        (slot.heard_micros, slot.ended) = (slot.heard_micros.max(heard_micros), false);
         if !std::mem::replace(&mut slot.changed, true) {
             self.changed.push(key.into());
         }
-        let deadline = slot.deadline(idle);
-        if deadline < slot.review_micros {
-            slot.review_micros = deadline;
-            self.reviews.push(Reverse((deadline, key.into())));
+        &mut slot.window
+    }
+
+    /// Brings forward the deadline of a window that has just been touched.
+    pub(super) fn end(&mut self, key: &[u8], idle: Duration) {
+        let Some(slot) = self.slots.get_mut(key) else { return };
+        slot.ended = true;
+        if slot.deadline(idle) < slot.review_micros {
+            slot.review_micros = slot.deadline(idle);
+            self.reviews.push(Reverse((slot.review_micros, key.into())));
         }
     }
 

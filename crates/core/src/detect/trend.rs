@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 const RECENT: usize = 5;
 const MIN_EARLIER: u32 = 3;
-/// The mean gap between neighbours of a normal series, in standard deviations.
-const GAP_PER_DEVIATION: f64 = std::f64::consts::FRAC_2_SQRT_PI;
+/// How many standard errors noise may explain.
+const DOUBT: f64 = 3.0;
 
 /// The last five scores against all that came before. The earlier ones are never forgotten, so a
 /// slide cannot hide by being slow.
@@ -16,7 +16,7 @@ pub struct Trend {
     recent: VecDeque<f64>,
     earlier: u32,
     earlier_mean: f64,
-    /// The mean gap between neighbouring scores: a measure of noise that a slide does not inflate.
+    /// The mean square of the gaps between neighbours: a variance that a slide does not inflate.
     jitter: f64,
 }
 
@@ -41,7 +41,7 @@ impl Trend {
             self.earlier = self.earlier.saturating_add(1);
             let weight = 1.0 / f64::from(self.earlier);
             self.earlier_mean += weight * (oldest - self.earlier_mean);
-            self.jitter += weight * ((self.recent[0] - oldest).abs() - self.jitter);
+            self.jitter += weight * ((self.recent[0] - oldest).powi(2) - self.jitter);
         }
         self.recent.push_back(score);
     }
@@ -61,9 +61,7 @@ impl Trend {
         let Some(recent) = self.recent() else { return Direction::Unknown };
         let change = recent - self.earlier_mean;
         match change {
-            _ if change.abs() < min_change.max(3.0 * self.noise()) || change == 0.0 => {
-                Direction::Stable
-            }
+            _ if change.abs() < min_change.max(self.noise()) || change == 0.0 => Direction::Stable,
             ..0.0 => Direction::Degrading,
             _ => Direction::Improving,
         }
@@ -71,11 +69,11 @@ impl Trend {
 
     /// Whether recent quality is under `floor` by more than noise explains.
     pub fn is_below(&self, floor: f64) -> bool {
-        self.recent().is_some_and(|recent| recent + 2.0 * self.noise() < floor)
+        self.recent().is_some_and(|recent| recent + self.noise() < floor)
     }
 
-    /// The standard error of the recent mean.
+    /// How far the recent mean may stray by chance.
     fn noise(&self) -> f64 {
-        self.jitter / GAP_PER_DEVIATION / (RECENT as f64).sqrt()
+        DOUBT * (self.jitter / 2.0 / RECENT as f64).sqrt()
     }
 }

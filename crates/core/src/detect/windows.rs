@@ -27,7 +27,7 @@ pub struct Windows {
     trees: Table<Tree>,
     added: Vec<Box<dyn AnyDetector>>,
     /// These spare an allocation for each look-up.
-    key: Vec<u8>,
+    run_key: Vec<u8>,
     tree_key: Vec<u8>,
 }
 
@@ -62,32 +62,44 @@ impl Windows {
             return findings;
         };
         let digest = &admitted.digest.unwrap_or_default();
+        let root = event.ancestors().first();
         let settings = &*config.settings(event.into());
-        let idle = config.limits.idle_run.0;
+        let root_settings = root.map(|root| config.settings(root.into()));
+        let (heard, idle) = (heard(event), config.limits.idle_run.0);
 
-        let key = write_key(&mut self.key, RUN, &event.agent, &event.run);
-        self.runs.update(key, heard(event), idle, |run| {
-            let Some((first, at)) = run.receive(event, idle) else { return run.ended };
-            let step_number = run.steps().saturating_add(1);
-            let (arrival, mut names) = (Arrival { event, digest, check, at }, Names::default());
-            let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
-            let seen =
-                Seen { event, digest, step: step.as_ref(), step_number, at, first, settings };
-            run.examine(&mut Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
-            examine_tree(&mut self.trees, &mut self.tree_key, seen, config, &mut findings);
-            if run.ended {
-                run.start_afresh();
+        let root_agent = root.map_or(&event.agent, |root| &root.agent);
+        let tree_key = write_key(&mut self.tree_key, TREE, root_agent, event.root());
+        let run_key = write_key(&mut self.run_key, RUN, &event.agent, &event.run);
+        let run = self.runs.touch(run_key, heard, idle);
+        let Some((first, at)) = run.receive(event, idle) else { return findings };
+        let tree = self.trees.touch(tree_key, heard, idle);
+
+        let step_number = run.steps().saturating_add(1);
+        let arrival = Arrival { event, digest, check, at, tree_progress: tree.progress() };
+        let mut names = Names::default();
+        let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
+        let seen = Seen { event, digest, step: step.as_ref(), step_number, at, first, settings };
+        run.examine(Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
+        let seen = Seen { settings: root_settings.as_deref().unwrap_or(settings), ..seen };
+        tree.examine(Inquiry { seen, subject: root, findings: &mut findings });
+
+        if event.kind() == EventKind::RunEnded {
+            run.start_afresh();
+            self.runs.end(run_key, idle);
+            // Descendants may outlive their root.
+            if !tree.has_descendants() {
+                tree.start_afresh();
+                self.trees.end(tree_key, idle);
             }
-            run.ended
-        });
+        }
         findings
     }
 
     /// Gives a run a fresh start, and its tree too if it is a root. Step numbers carry on.
     pub fn resume(&mut self, resumed: &Resumed) {
         let Resumed { agent, run, .. } = resumed;
-        self.runs.amend(write_key(&mut self.key, RUN, agent, run), Run::start_afresh);
-        self.trees.amend(write_key(&mut self.key, TREE, agent, run), Tree::start_afresh);
+        self.runs.amend(write_key(&mut self.run_key, RUN, agent, run), Run::start_afresh);
+        self.trees.amend(write_key(&mut self.tree_key, TREE, agent, run), Tree::start_afresh);
     }
 
     /// Frees the windows of runs that have been quiet for `limits.idle_run` at `now`. A reader
@@ -109,33 +121,6 @@ impl Windows {
     pub fn runs(&self) -> usize {
         self.runs.len()
     }
-}
-
-fn examine_tree(
-    trees: &mut Table<Tree>,
-    key: &mut Vec<u8>,
-    seen: Seen<'_>,
-    config: &Config,
-    findings: &mut Vec<Finding>,
-) {
-    let event = seen.event;
-    let root = event.ancestors().first();
-    let (agent, run) = root.map_or((&event.agent, &event.run), |root| (&root.agent, &root.run));
-    let root_settings = root.map(|root| config.settings(root.into()));
-    let settings = root_settings.as_deref().unwrap_or(seen.settings);
-    let key = write_key(key, TREE, agent, run);
-    trees.update(key, heard(event), config.limits.idle_run.0, |tree| {
-        let seen = Seen { step_number: tree.steps.saturating_add(1), settings, ..seen };
-        tree.steps = tree.steps.saturating_add(seen.step.is_some().into());
-        tree.has_descendants |= root.is_some();
-        tree.examine(&mut Inquiry { seen, subject: root, findings });
-        // Descendants may outlive their root.
-        let ended = event.kind() == EventKind::RunEnded && !tree.has_descendants;
-        if ended {
-            tree.start_afresh();
-        }
-        ended
-    });
 }
 
 /// When the event reached a gateway. A run that is flushing an old backlog is not idle.

@@ -24,8 +24,7 @@ const COMMAND_KEYS: &[&str] = &["action", "cmd", "code", "command", "keystrokes"
 /// A longer text is a program being written, whose sleeps are not this call's.
 const LONGEST_COMMAND: usize = 1000;
 
-static SLEEP: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+(\d+(?:\.\d+)?)([smh]?)"));
+static SLEEP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+\d"));
 
 pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
     digest.search = has_part(tool, SEARCH_TOOLS);
@@ -33,15 +32,22 @@ pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
     let Some(args) = args else { return };
     let field = |keys: &[&str]| keys.iter().find_map(|key| args.get(key));
     let command = field(COMMAND_KEYS).unwrap_or(args).as_str().unwrap_or_default();
-    let query = field(SEARCH_KEYS).filter(|query| !writes(query));
-    let words = Words::of_call(args);
+    let fields = || args.as_object().into_iter().flatten().map(|(_, value)| value);
+    let sole_field = || fields().next().filter(|_| digest.search && fields().count() == 1);
+    let query = field(SEARCH_KEYS).or_else(sole_field).filter(|query| !writes(query));
 
+    // One word, such as `create`, is a verb whose object may well be the description.
+    let is_command_line = command.contains(' ');
+    let words = if is_command_line { Words::of_command(args) } else { Words::of_call(args) };
     digest.args = present(words.hash());
     digest.form = form(args, program(command));
-    digest.note |= field(NOTE_KEYS).is_some() && args.as_object().is_some_and(|it| it.len() == 1);
+    digest.note |= field(NOTE_KEYS).is_some() && fields().count() == 1;
     digest.search |= query.is_some() || SEARCH_TOOLS.contains(&program(command));
-    if digest.search {
-        digest.args_sketch = query.map_or(words, Words::of_call).sketch().0;
+    if let Some(query) = query {
+        // The same words, looked for in another place, are another search.
+        let place = fields().filter(|value| !std::ptr::eq(*value, query));
+        let place = place.fold(0, |hash, value| hash ^ Words::of_call(value).hash());
+        digest.args_sketch = Words::of_call(query).sketch(place).0;
     }
     let seconds = slept(command).or_else(|| declared_wait(tool, args));
     digest.wait_ms = (seconds.unwrap_or(0.0) * 1000.0) as u32;
@@ -75,28 +81,36 @@ fn form(args: &Value, program: &str) -> u32 {
 
 /// The seconds of a `sleep` in a command.
 fn slept(command: &str) -> Option<f64> {
-    let sleep =
-        SLEEP.captures((command.len() <= LONGEST_COMMAND).then_some(command.as_bytes())?)?;
-    let length: f64 = str::from_utf8(&sleep[1]).ok()?.parse().ok()?;
-    Some(match &sleep[2] {
-        b"m" => length * 60.0,
-        b"h" => length * 3600.0,
-        _ => length,
-    })
+    let command = (command.len() <= LONGEST_COMMAND).then_some(command)?;
+    let (_, length) = command.split_at(SLEEP.find(command.as_bytes())?.end() - 1);
+    let length = length.split(|it: char| it != '.' && !it.is_ascii_alphanumeric()).next()?;
+    seconds(length, "")
 }
 
 /// The seconds of an argument such as `wait_ms`.
 fn declared_wait(tool: &str, args: &Value) -> Option<f64> {
-    args.as_object()?.iter().find_map(|(key, value)| {
-        let length =
-            value.as_f64().or_else(|| value.as_str()?.trim_end_matches('s').parse().ok())?;
-        let unit = match key {
-            _ if has_part(key, &["ms", "millis", "milliseconds"]) => 0.001,
-            _ if has_part(key, &["min", "mins", "minutes"]) => 60.0,
-            _ => 1.0,
-        };
-        let waits =
-            has_part(key, WAIT_KEYS) || (has_part(tool, WAIT_TOOLS) && has_part(key, LENGTH_KEYS));
-        waits.then_some(length * unit)
+    let waits = |key: &str| {
+        has_part(key, WAIT_KEYS) || (has_part(tool, WAIT_TOOLS) && has_part(key, LENGTH_KEYS))
+    };
+    args.as_object()?.iter().filter(|(key, _)| waits(key)).find_map(|(key, value)| match value {
+        Value::String(length) => seconds(length, key),
+        other => Some(other.as_f64()? * unit(key)),
     })
+}
+
+/// Reads `90`, `2m` or `5 minutes`. A bare number takes its unit from `key`.
+fn seconds(length: &str, key: &str) -> Option<f64> {
+    let digits = length.find(|it: char| it != '.' && !it.is_ascii_digit());
+    let (number, suffix) = length.split_at(digits.unwrap_or(length.len()));
+    Some(number.parse::<f64>().ok()? * unit(if suffix.is_empty() { key } else { suffix }))
+}
+
+/// The seconds in the unit that `name` mentions.
+fn unit(name: &str) -> f64 {
+    match name {
+        _ if has_part(name, &["ms", "millis", "milliseconds"]) => 0.001,
+        _ if has_part(name, &["m", "min", "mins", "minute", "minutes"]) => 60.0,
+        _ if has_part(name, &["h", "hour", "hours"]) => 3600.0,
+        _ => 1.0,
+    }
 }

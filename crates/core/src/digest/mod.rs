@@ -14,6 +14,7 @@ use fleetward_proto::{Digest, Event, EventKind};
 use serde_json::Value;
 
 use self::reading::Opening;
+use self::volatile::Masking;
 pub(crate) use self::words::Sketch;
 use self::words::Words;
 
@@ -65,19 +66,25 @@ fn describe_outcome(digest: &mut Digest, event: &Event, result: &Value) {
     digest.unavailable = digest.failed && opening.is_outage();
     digest.blank = opening.is_blank();
     digest.substantial = opening.is_substantial();
+    digest.detailed = opening.is_detailed();
     digest.pending = opening.is_pending();
     digest.note |= opening.is_summary();
-    digest.result = present(volatile::hash_without(result, digest.failed));
+    let masking = match digest.failed {
+        false => Masking::Volatile,
+        true if opening.is_whole() => Masking::LineNumbers,
+        true => Masking::AllButScores,
+    };
+    digest.result = present(volatile::hash(result, masking));
 }
 
 fn describe_talk(digest: &mut Digest, said: Option<&Value>, heard: Option<&Value>) {
     if let Some(words) = said.map(Words::of_talk) {
         digest.args = present(words.hash());
-        digest.args_sketch = words.sketch().0;
+        digest.args_sketch = words.sketch(0).0;
     }
     if let Some(words) = heard.map(Words::of_talk) {
         digest.result = present(words.hash());
-        digest.result_sketch = words.sketch().0;
+        digest.result_sketch = words.sketch(0).0;
         digest.blank = words.count() == 0;
         digest.substantial = words.count() >= reading::SUBSTANTIAL_WORDS;
     }

@@ -10,6 +10,7 @@ use super::words::is_unspaced;
 pub(super) const SUBSTANTIAL_WORDS: usize = 6;
 /// A service's error is short. A longer text is some program's output, whatever it mentions.
 const OPENING_BYTES: usize = 600;
+const DETAILED_BYTES: usize = 160;
 const OUTAGE_LINES: usize = 4;
 const HEADLINE_BYTES: usize = 120;
 
@@ -31,7 +32,7 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
         | connect(?:ion)?error | (?:failed|unable|could\ not)\ (?:to\ )?connect | \bunreachable
         | name\ resolution | could\ not\ resolve\ host
         | (?:service|server|temporarily|currently|upstream|backend)\ (?:is\ )?(?:unavailable|down\b)
-        | ^\W*unavailable | overloaded | bad\ gateway | internal\ server\ error
+        | ^\W*unavailable | \boverloaded(?:\b|_?error) | bad\ gateway | internal\ server\ error
         | too\ many\ requests | rate.?limit
         | (?:^|\b(?:http(?:/[\d.]+)?|status|status_?code|code|error|returned)\W{1,4})(?:5[02]\d|429)\b"#,
     )
@@ -60,9 +61,8 @@ const UNSPACED_COURTESIES: &[&str] =
     &["了解", "承知", "ありがと", "どういたしまして", "よろしく", "收到", "谢谢", "好的", "不客气"];
 
 /// ASCII only and of any case, which keeps matching in the regex engine's fast path.
-#[expect(clippy::expect_used, reason = "the patterns are constants, and each has a test")]
 pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i-u){source}")).expect("a valid pattern")
+    Regex::new(&format!("(?i-u){source}")).expect("the patterns are constants, and are tested")
 }
 
 /// The start of a value, as text.
@@ -118,6 +118,14 @@ impl Opening {
         self.text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty())
     }
 
+    pub(super) fn is_whole(&self) -> bool {
+        self.whole
+    }
+
+    pub(super) fn is_detailed(&self) -> bool {
+        self.text.len() >= DETAILED_BYTES
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         self.words().next().is_none()
     }
@@ -125,9 +133,7 @@ impl Opening {
     /// A search that found nothing is not, however many words it takes to say so.
     pub(super) fn is_substantial(&self) -> bool {
         static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"\b(?:no|0|not|nothing|none)\b.{0,30}\b(?:match|result|hit|found|find)|^\W*the command (?:completed|exited)",
-            )
+            pattern(r"\b(?:no|0|not|nothing|none)\b.{0,30}\b(?:match|result|hit|found|find)")
         });
         let long = self.words().nth(SUBSTANTIAL_WORDS - 1).is_some()
             || self.text.chars().filter(|it| is_unspaced(*it)).count() >= 4 * SUBSTANTIAL_WORDS;

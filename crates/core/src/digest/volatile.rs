@@ -27,18 +27,46 @@ const LABELS: &[&str] = &[
     "uptime",
 ];
 /// The same, where the word after them is `id`.
-const ID_LABELS: &[&str] = &["correlation", "exec", "process", "req", "request", "span", "trace"];
+const ID_LABELS: &[&str] = &[
+    "call",
+    "correlation",
+    "exec",
+    "execution",
+    "invocation",
+    "process",
+    "query",
+    "req",
+    "request",
+    "run",
+    "session",
+    "span",
+    "trace",
+];
 const UNITS: &[&str] = &["ms", "ns", "s", "sec", "seconds", "secs", "us", "µs"];
+/// How the words start that stand next to a score.
+const SCORED: &[&str] = &[
+    "actual", "assert", "error", "fail", "found", "got", "issue", "pass", "problem", "remain",
+    "score", "test", "warn",
+];
 /// How far before a number its label may start.
 const LABEL_REACH: usize = 24;
 
-/// Line numbers in a `failure` are left out too, as an edit moves them without fixing anything.
-pub(super) fn hash_without(value: &Value, failure: bool) -> u64 {
-    Masker { failure, masked: Vec::new() }.hash(value, "")
+/// Which numbers are left out. Each takes in those before it.
+#[derive(Clone, Copy)]
+pub(super) enum Masking {
+    Volatile,
+    /// For a failure: an edit moves its line numbers without fixing anything.
+    LineNumbers,
+    /// For a long failure, which is full of sizes, offsets and temporary names.
+    AllButScores,
+}
+
+pub(super) fn hash(value: &Value, masking: Masking) -> u64 {
+    Masker { masking, masked: Vec::new() }.hash(value, "")
 }
 
 struct Masker {
-    failure: bool,
+    masking: Masking,
     masked: Vec<u8>,
 }
 
@@ -68,7 +96,11 @@ impl Masker {
             self.masked.extend_from_slice(plain);
             let (token, after) = from_token.split_at(token_length(from_token));
             let volatile = is_volatile(&self.masked, token, after)
-                || (self.failure && is_line_number(&self.masked, token, after));
+                || match self.masking {
+                    Masking::Volatile => false,
+                    Masking::LineNumbers => is_line_number(&self.masked, token, after),
+                    Masking::AllButScores => !is_score(&self.masked, token, after),
+                };
             self.masked.extend_from_slice(if volatile { b"#" } else { token });
             rest = after;
         }
@@ -148,6 +180,20 @@ fn is_line_number(before: &[u8], token: &[u8], after: &[u8]) -> bool {
     let in_listing = starts_line && matches!(after, [b':' | b'\t', ..] | [b' ', b'|', ..]);
     let named = words_before(before).next().is_some_and(|word| among(&["line", "column"], word));
     token[0].is_ascii_digit() && (in_path || in_listing || named)
+}
+
+/// A number by which a failure may be getting better: `71%`, `0.93`, `3 failed`, `got 12`. One in
+/// a name such as `case_12` or `[12]` says which thing failed, and is kept too.
+fn is_score(before: &[u8], token: &[u8], after: &[u8]) -> bool {
+    let counts = |word: &[u8]| {
+        SCORED.iter().any(|stem| word.get(..stem.len()).is_some_and(|it| among(&[stem], it)))
+    };
+    let in_name = !token[0].is_ascii_digit() || matches!(before, [.., b'_' | b'[']);
+    in_name
+        || after.starts_with(b"%")
+        || token.contains(&b'.')
+        || after.strip_prefix(b" ").is_some_and(counts)
+        || words_before(before).next().is_some_and(counts)
 }
 
 /// The words that end `text`, last first, as far back as the previous value or line.

@@ -6,6 +6,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Fields that differ between two tries of the same call.
 const CALL_NOISE: &[&str] = &["attempt", "idempotency_key", "nonce", "trace_id", "traceparent"];
+/// Fields that only comment on a command.
+const COMMAND_NOISE: &[&str] = &["description", "explanation", "reason", "thought", "timeout"];
 /// Fields of a provider's envelope, which are no part of what was said.
 const TALK_NOISE: &[&str] = &[
     "cache_control",
@@ -38,6 +40,10 @@ impl Words {
         Self::of(value, CALL_NOISE)
     }
 
+    pub(super) fn of_command(value: &Value) -> Self {
+        Self::of(value, COMMAND_NOISE)
+    }
+
     pub(super) fn of_talk(value: &Value) -> Self {
         Self::of(value, TALK_NOISE)
     }
@@ -58,10 +64,11 @@ impl Words {
     }
 
     /// Texts with different numbers are about different things, so theirs have nothing in common.
-    pub(super) fn sketch(&self) -> Sketch {
+    /// Nor have those with different `context`.
+    pub(super) fn sketch(&self, context: u64) -> Sketch {
         let digit = |least: u64| match least {
             u64::MAX => 0,
-            _ => 1 + xxh3_64_with_seed(&least.to_le_bytes(), self.numbers) % 15,
+            _ => 1 + xxh3_64_with_seed(&least.to_le_bytes(), self.numbers ^ context) % 15,
         };
         Sketch(self.least.iter().fold(0, |sketch, least| sketch << 4 | digit(*least)))
     }

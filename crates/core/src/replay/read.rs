@@ -1,4 +1,4 @@
-//! Turns a stream into recordings, holding one run tree at a time.
+//! Turns a stream into recordings, holding one run tree at a time. Only spans wait for its end.
 
 use std::collections::VecDeque;
 use std::io::BufRead;
@@ -7,7 +7,7 @@ use fleetward_proto::{Admitted, Event};
 
 use super::Recording;
 use super::documents::Documents;
-use super::formats::{self, Content};
+use super::formats::{self, Content, Traces};
 
 /// A part of the input that cannot be read. What follows it still is.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,23 +20,30 @@ pub struct ReadError {
 
 /// Reads runs in any known format, which it tells from the content. Decompress the input first.
 pub fn read(input: impl BufRead) -> impl Iterator<Item = Result<Recording, ReadError>> {
-    Reader { documents: Documents::new(input), tree: Vec::new(), ready: VecDeque::new() }
+    Reader {
+        documents: Documents::new(input),
+        tree: Vec::new(),
+        traces: Traces::default(),
+        ready: VecDeque::new(),
+    }
 }
 
 struct Reader<R> {
     documents: Documents<R>,
     /// Exported events of the tree that is being read.
     tree: Vec<Admitted>,
+    traces: Traces,
     ready: VecDeque<Recording>,
 }
 
 impl<R> Reader<R> {
     fn take(&mut self, content: Content) {
         match content {
-            Content::Runs(runs) => {
+            Content::Run(run) => {
                 self.end_tree();
-                self.ready.extend(runs);
+                self.ready.push_back(run);
             }
+            Content::Spans(spans) => self.traces.add(spans),
             Content::Exported(record) => {
                 if self.tree.last().is_some_and(|last| root(last) != root(&record)) {
                     self.end_tree();
@@ -60,10 +67,11 @@ impl<R: BufRead> Iterator for Reader<R> {
         while self.ready.is_empty() {
             let Some(document) = self.documents.next() else {
                 self.end_tree();
+                self.ready.extend(std::mem::take(&mut self.traces).into_recordings());
                 break;
             };
             match document.and_then(|document| formats::parse(&document)) {
-                Ok(content) => self.take(content),
+                Ok(contents) => contents.into_iter().for_each(|content| self.take(content)),
                 Err(error) => return Some(Err(error)),
             }
         }

@@ -1,6 +1,7 @@
 //! Measurements on recorded runs, which are not part of the repository.
 //!
-//! `FLEETWARD_TEST_CORPUS` names a folder with `dev/*.jsonl.gz` and `field-sequences.jsonl`.
+//! `FLEETWARD_TEST_CORPUS` names a folder with `dev/*.jsonl.gz`, `field-sequences.jsonl` and
+//! `native/*/*.json`.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -54,7 +55,7 @@ fn summarise<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Summary {
 fn print(name: &str, totals: &Totals) {
     let percent = |share: Option<f64>| 100.0 * share.unwrap_or(0.0);
     println!(
-        "{name:22} false stops {}/{} ({:.2}%), steered {:.1}%, steps saved {:.1}%, cost saved {:.1}%",
+        "{name:32} false stops {}/{} ({:.2}%), steered {:.1}%, steps saved {:.1}%, cost saved {:.1}%",
         totals.false_stops,
         totals.solved,
         percent(totals.false_stop_share()),
@@ -81,24 +82,31 @@ fn the_defaults_spare_solved_runs_and_save_wasted_cost() {
     assert!(all.cost_saved_share().unwrap() >= 0.07);
 }
 
-/// Picks the threshold on four fifths of the tasks, and measures it on the rest.
+/// Picks both thresholds on four fifths of the tasks, and measures them on the rest.
 #[test]
 #[ignore = "needs FLEETWARD_TEST_CORPUS"]
-fn a_threshold_chosen_on_some_tasks_holds_on_the_others() {
-    let by_threshold = [6, 7, 8, 9, 10, 11, 12, 14].map(|points| {
-        let reports = reports(&format!("detectors: {{ loop: {{ raise_again_at: {points} }} }}"));
-        print(&format!("raise_again_at {points}"), &summarise(&reports).all);
-        reports
-    });
+fn thresholds_chosen_on_some_tasks_hold_on_the_others() {
+    let grid =
+        [2, 3, 4, 5, 6].into_iter().flat_map(|first| [6, 7, 8, 9, 10].map(|again| (first, again)));
+    let candidates: Vec<_> = grid
+        .map(|(first, again)| {
+            let thresholds = format!("raise_at: {first}, raise_again_at: {again}");
+            let reports = reports(&format!("detectors: {{ loop: {{ {thresholds} }} }}"));
+            print(&thresholds, &summarise(&reports).all);
+            reports
+        })
+        .collect();
     let mut held_out = Summary::default();
     for (shuffle, fold) in (0..SHUFFLES).flat_map(|seed| (0..FOLDS).map(move |fold| (seed, fold))) {
         let is_held =
             |run: usize| xxh3_64_with_seed(DEV[run].0.as_bytes(), shuffle) % FOLDS == fold;
         let (held, seen): (Vec<_>, Vec<_>) = (0..DEV.len()).partition(|run| is_held(*run));
-        let safe = |reports: &&Vec<Report>| {
-            summarise(seen.iter().map(|run| &reports[*run])).all.false_stop_share() <= Some(0.003)
+        let merit = |reports: &&Vec<Report>| {
+            let all = summarise(seen.iter().map(|run| &reports[*run])).all;
+            let safe = all.false_stops == 0 && all.solved_steered_share() <= Some(0.05);
+            (safe, all.waste_saved.context_chars)
         };
-        let chosen = by_threshold.iter().find(safe).or(by_threshold.last()).unwrap();
+        let chosen = candidates.iter().max_by_key(merit).unwrap();
         held.iter().for_each(|run| held_out.add(&chosen[*run]));
     }
     print("held out", &held_out.all);
@@ -126,5 +134,20 @@ fn field_sequences_come_out_right_with_and_without_a_model_to_reroute_to() {
                 None => assert_eq!((steered_at, stopped_at), (None, None), "{run}"),
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs FLEETWARD_TEST_CORPUS"]
+fn files_that_other_tools_wrote_are_read() {
+    let folders = corpus().join("native").read_dir().unwrap();
+    let files: Vec<_> = folders.flat_map(|it| it.unwrap().path().read_dir().unwrap()).collect();
+    assert!(!files.is_empty());
+    for path in files.into_iter().map(|file| file.unwrap().path()) {
+        let runs = replay::read(BufReader::new(File::open(&path).unwrap()));
+        let reports: Vec<_> = runs.map(|run| replay::run(&run.unwrap(), &<_>::default())).collect();
+        let [report] = &reports[..] else { panic!("{path:?} is not one run") };
+        println!("{path:?}: {} of {}, {:?}", report.run, report.source, report.spent);
+        assert!(report.steps > 0 && report.refused.is_empty() && report.stopped_at.is_none());
     }
 }

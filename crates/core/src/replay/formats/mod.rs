@@ -1,40 +1,136 @@
 //! The formats of recorded runs, and how to tell them apart.
 
+mod atif;
+mod chat;
+mod spans;
 mod steps;
 
 use std::collections::BTreeMap;
 
-use fleetward_proto::Admitted;
-use serde::de::IgnoredAny;
+use fleetward_proto::{Admitted, Event, EventKind};
+use serde::de::{Error, IgnoredAny};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
+pub(super) use self::spans::Traces;
 use super::documents::Document;
+use super::recording::Step;
 use super::{ReadError, Recording};
 
+/// Stands in the middle of a long string, and is followed by the length of the whole.
+const CUT_MARK: &str = "\n[...cut chars=";
+
 pub(super) enum Content {
-    Runs(Vec<Recording>),
+    Run(Recording),
     /// One event of an export.
     Exported(Box<Admitted>),
+    /// The rest of their traces may come anywhere later in the file.
+    Spans(Vec<spans::Span>),
 }
 
-pub(super) fn parse(document: &Document) -> Result<Content, ReadError> {
-    recognise(&document.text).map_err(|error| {
+pub(super) fn parse(document: &Document) -> Result<Vec<Content>, ReadError> {
+    recognise(document.text.trim_end()).map_err(|error| {
         let message = error.to_string();
         let (cause, _) = message.rsplit_once(" at line ").unwrap_or((&message, ""));
-        let lines_in = error.line().saturating_sub(1) as u64;
-        ReadError { line: document.line + lines_in, cause: cause.to_owned() }
+        let cause = if error.is_data() { cause.to_owned() } else { format!("not JSON: {cause}") };
+        ReadError { line: document.line + error.line().saturating_sub(1) as u64, cause }
     })
 }
 
-fn recognise(text: &str) -> serde_json::Result<Content> {
-    let text = text.trim_end();
-    let keys: BTreeMap<String, IgnoredAny> = serde_json::from_str(text)?;
-    if keys.contains_key("event") {
-        return serde_json::from_str(text).map(Content::Exported);
+fn recognise(text: &str) -> serde_json::Result<Vec<Content>> {
+    if !text.trim_start().starts_with('[') {
+        return Ok(vec![recognise_object(text)?]);
     }
-    Ok(Content::Runs(vec![steps::parse(text)?]))
+    let items: Vec<&RawValue> = serde_json::from_str(text)?;
+    match items.first() {
+        Some(first) if keys(first.get())?.contains_key("role") => {
+            Ok(vec![Content::Run(chat::parse_messages(text)?)])
+        }
+        _ => items.iter().map(|item| recognise_object(item.get())).collect(),
+    }
+}
+
+fn recognise_object(text: &str) -> serde_json::Result<Content> {
+    let keys = keys(text)?;
+    let has = |key: &str| keys.contains_key(key);
+    match () {
+        () if has("steps") && has("schema_version") => atif::parse(text).map(Content::Run),
+        () if has("steps") => steps::parse(text).map(Content::Run),
+        () if has("event") => serde_json::from_str(text).map(Content::Exported),
+        () if has("messages") || has("fncall_messages") => chat::parse(text).map(Content::Run),
+        () if has("resourceSpans") => spans::parse_otlp(text).map(Content::Spans),
+        () if has("spans") => spans::parse_sdk_list(text).map(Content::Spans),
+        () if has("context") && has("attributes") => spans::parse_sdk(text).map(Content::Spans),
+        () => Err(Error::custom(
+            "not a recorded run: it has none of `steps`, `messages`, `event`, `spans` and `resourceSpans`",
+        )),
+    }
+}
+
+fn keys(object: &str) -> serde_json::Result<BTreeMap<String, IgnoredAny>> {
+    serde_json::from_str(object)
 }
 
 /// The id of a run whose file gives it none: the same each time, and unlike any other's.
 fn id_from_content(text: &str) -> String {
     crate::ids::derive("run", &[text])
+}
+
+/// A step of `kind`. Its `thought` is no part of the event, but the model had to read it again.
+fn step(kind: EventKind, thought: u64, args: Option<Value>, result: Option<Value>) -> Step {
+    Step {
+        turn: None,
+        chars_said: thought + args.as_ref().map_or(0, chars),
+        chars_heard: result.as_ref().map_or(0, chars),
+        event: Event {
+            kind: kind.into(),
+            args: args.map(Into::into),
+            result: result.map(Into::into),
+            ..Event::default()
+        },
+    }
+}
+
+/// A name that may have been written as a number.
+fn name(value: Value) -> String {
+    match value {
+        Value::String(name) => name,
+        other => other.to_string(),
+    }
+}
+
+/// Content as one string, if it is that or a list of text blocks.
+fn flatten(content: Value) -> Value {
+    let blocks = content.as_array().filter(|blocks| !blocks.is_empty());
+    let texts = blocks.and_then(|blocks| {
+        blocks.iter().map(|block| block.get("text")?.as_str()).collect::<Option<Vec<_>>>()
+    });
+    texts.map(|texts| texts.join("\n")).map_or(content, Value::from)
+}
+
+/// Arguments are often JSON inside a string.
+fn unwrap_json(value: Value) -> Value {
+    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
+    inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+}
+
+fn micros(dollars: f64) -> u64 {
+    (dollars * 1e6).round() as u64
+}
+
+/// How long a value was before any of its strings were cut.
+fn chars(value: &Value) -> u64 {
+    match value {
+        Value::Null => 0,
+        Value::String(text) => uncut_chars(text),
+        Value::Array(items) => items.iter().map(chars).sum(),
+        Value::Object(fields) => fields.values().map(chars).sum(),
+        scalar => scalar.to_string().len() as u64,
+    }
+}
+
+fn uncut_chars(text: &str) -> u64 {
+    let stated = text.split_once(CUT_MARK).and_then(|(_, rest)| rest.split_once(' '));
+    let stated = stated.and_then(|(length, _)| length.parse::<u32>().ok());
+    stated.map_or_else(|| text.chars().count() as u64, u64::from)
 }

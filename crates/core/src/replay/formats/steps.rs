@@ -4,13 +4,12 @@ use fleetward_proto::{Event, EventKind, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{id_from_content, name, step, uncut_chars};
 use crate::replay::recording::Step;
 use crate::replay::{Outcome, Recording};
 
 /// The tool of a turn in which the model called none.
 const MESSAGE: &str = "(message)";
-/// Stands in the middle of a long string, and is followed by the length of the whole.
-const CUT_MARK: &str = "\n[...cut chars=";
 
 #[derive(Deserialize)]
 struct Run {
@@ -37,7 +36,7 @@ struct Written {
 
 pub(super) fn parse(text: &str) -> serde_json::Result<Recording> {
     let run: Run = serde_json::from_str(text)?;
-    let id = run.id.map_or_else(|| super::id_from_content(text), name);
+    let id = run.id.map_or_else(|| id_from_content(text), name);
     let (model, goal) = (run.model.unwrap_or_default(), run.goal.unwrap_or_default());
     let steps = run.steps.into_iter().map(|step| step.into_step(&model)).collect();
     let goal_chars = uncut_chars(&goal);
@@ -63,46 +62,15 @@ impl Written {
             MESSAGE => (EventKind::Message, String::new()),
             _ => (EventKind::ToolResult, self.tool),
         };
-        Step {
-            turn,
-            chars_said: self.thought.as_deref().map_or(0, uncut_chars)
-                + self.args.as_ref().map_or(0, chars),
-            chars_heard: self.result.as_ref().map_or(0, chars),
-            event: Event {
-                kind: kind.into(),
-                tool,
-                args: self.args.map(Into::into),
-                result: self.result.map(Into::into),
-                ok: self.ok,
-                duration_ms: self.duration_ms.unwrap_or(0),
-                turn: self.turn.map(name).unwrap_or_default(),
-                ..Event::default()
-            },
-        }
+        let thought = self.thought.as_deref().map_or(0, uncut_chars);
+        let step = step(kind, thought, self.args, self.result);
+        let event = Event {
+            tool,
+            ok: self.ok,
+            duration_ms: self.duration_ms.unwrap_or(0),
+            turn: self.turn.map(name).unwrap_or_default(),
+            ..step.event
+        };
+        Step { turn, event, ..step }
     }
-}
-
-/// A name that may have been written as a number.
-fn name(value: Value) -> String {
-    match value {
-        Value::String(name) => name,
-        other => other.to_string(),
-    }
-}
-
-/// How long a value was before any of its strings were cut.
-pub(super) fn chars(value: &Value) -> u64 {
-    match value {
-        Value::Null => 0,
-        Value::String(text) => uncut_chars(text),
-        Value::Array(items) => items.iter().map(chars).sum(),
-        Value::Object(fields) => fields.values().map(chars).sum(),
-        scalar => scalar.to_string().len() as u64,
-    }
-}
-
-fn uncut_chars(text: &str) -> u64 {
-    let stated = text.split_once(CUT_MARK).and_then(|(_, rest)| rest.split_once(' '));
-    let stated = stated.and_then(|(length, _)| length.parse::<u32>().ok());
-    stated.map_or_else(|| text.chars().count() as u64, u64::from)
 }
