@@ -216,9 +216,9 @@ fn a_finding_explains_itself_without_content() {
 
 #[test]
 fn a_steered_agent_has_room_to_recover() {
-    let recovers = rounds(6, |_| [same_failure()]).chain((0..40).map(edit));
+    let recovers = rounds(6, |_| [same_failure()]).chain((0..60).map(edit));
     let relapses = recovers.chain(rounds(5, |_| [failed("fetch", json!({"order": 8}), "gone")]));
-    assert_eq!(Plane::after("", relapses).story(), "steer@4 steer@50");
+    assert_eq!(Plane::after("", relapses).story(), "steer@4 steer@70");
 }
 
 #[test]
