@@ -1,6 +1,20 @@
 //! The log, state store, bus and SQL store under the roles.
+//!
+//! Each has an embedded and a cluster form, and [`Backends::open`] is the only place that knows
+//! which is in use.
 
-use std::path::PathBuf;
+pub mod bus;
+mod error;
+pub mod log;
+pub mod sql;
+pub mod state;
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use crate::error::{Error, Result};
+use crate::sql::Sql;
 
 /// Where a plane keeps its data.
 #[derive(Clone)]
@@ -22,4 +36,88 @@ pub struct Cluster {
     pub partitions: u32,
     /// For topics that do not exist yet. `None` takes the broker's default.
     pub replication: Option<u32>,
+}
+
+pub struct Backends {
+    /// `embedded` or `cluster`, to show to people.
+    pub name: &'static str,
+    pub log: Box<dyn log::Log>,
+    pub state: Box<dyn state::State>,
+    pub bus: Box<dyn bus::Bus>,
+    pub sql: Sql,
+    folder_lock: Option<File>,
+}
+
+impl Backends {
+    /// Connects, and creates the tables and topics that are missing.
+    pub async fn open(location: &Location) -> Result<Arc<Self>> {
+        let backends = match location {
+            Location::Embedded(folder) => Self::embedded(folder).await?,
+            Location::Cluster(cluster) => Self::cluster(cluster).await?,
+        };
+        backends.sql.pin_partitions(backends.log.partitions()).await?;
+        Ok(Arc::new(backends))
+    }
+
+    /// Lets go of the databases, so that another plane can open them.
+    pub async fn close(&self) {
+        self.sql.close().await;
+        if let Some(Err(error)) = self.folder_lock.as_ref().map(File::unlock) {
+            tracing::warn!(%error, "the data folder stays locked until this process ends");
+        }
+    }
+
+    async fn embedded(folder: &Path) -> Result<Self> {
+        let folder_lock = Some(lock(folder)?);
+        let sql = Sql::sqlite(&folder.join("fleetward.db")).await?;
+        Ok(Self {
+            name: "embedded",
+            log: Box::new(log::SqliteLog::open(&sql).await?),
+            state: Box::new(state::LocalState::new(sql.clone())),
+            bus: Box::new(bus::LocalBus::new()),
+            sql,
+            folder_lock,
+        })
+    }
+
+    async fn cluster(cluster: &Cluster) -> Result<Self> {
+        let client = redis::Client::open(cluster.redis_url.as_str())?;
+        let (sql, log, redis) = tokio::try_join!(
+            Sql::postgres(&cluster.postgres_url),
+            log::KafkaLog::open(cluster),
+            state::connect(&client)
+        )?;
+        Ok(Self {
+            name: "cluster",
+            log: Box::new(log),
+            state: Box::new(state::RedisState::new(redis.clone(), &cluster.prefix)),
+            bus: Box::new(bus::RedisBus::open(client, redis, &cluster.prefix).await?),
+            sql,
+            folder_lock: None,
+        })
+    }
+}
+
+/// Makes the folder and a database that only its owner can read, and keeps other planes out.
+fn lock(folder: &Path) -> Result<File> {
+    let unusable = |error| {
+        Error::Setup(format!("the data folder {} cannot be used: {error}", folder.display()))
+    };
+    let private = |name| {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.create(true).append(true).open(folder.join(name)).map_err(unusable)
+    };
+    std::fs::create_dir_all(folder).map_err(unusable)?;
+    let file = private("fleetward.lock")?;
+    match file.try_lock() {
+        // SQLite gives its journal the permissions of the database.
+        Ok(()) => private("fleetward.db").map(|_| file),
+        Err(TryLockError::Error(error)) => Err(unusable(error)),
+        Err(TryLockError::WouldBlock) => Err(Error::Setup(format!(
+            "another fleetward is serving the data folder {}",
+            folder.display()
+        ))),
+    }
 }

@@ -7,6 +7,8 @@ use crate::config::Mode;
 /// The rule of a verdict that a kill or a pause decided. Such an attempt says nothing about the
 /// agent's health, so detectors pass over it.
 pub const RESTRICTION_RULE: &str = "restriction";
+/// The rule of a denial during an outage, which is not the agent's fault either.
+pub const OUTAGE_RULE: &str = "outage";
 
 /// Answers by the restrictions on the call's run, which come strictest first.
 pub fn decide(call: &Event, restrictions: Vec<Restriction>) -> CheckResponse {
@@ -32,22 +34,22 @@ pub fn decide(call: &Event, restrictions: Vec<Restriction>) -> CheckResponse {
     }
 }
 
-/// What becomes of `answer` when it cannot be recorded. A denial stands.
+/// What becomes of `answer` when it cannot be recorded, or a kill may have been missed. A denial
+/// stands.
 pub fn during_outage(
     answer: CheckResponse,
     call: &Event,
     rule: OutageRule,
     mode: Mode,
 ) -> CheckResponse {
-    let answer = CheckResponse { unrecorded: true, decision: String::new(), ..answer };
     if answer.verdict() != Verdict::Allow || mode.outage_rule(rule).permits(call) {
         return answer;
     }
     CheckResponse {
         verdict: Verdict::Deny.into(),
         code: Code::Unavailable.to_string(),
-        rule: "outage".into(),
-        reason: "the call cannot be recorded just now; try again".into(),
+        rule: OUTAGE_RULE.into(),
+        reason: "the control plane cannot vouch for this call just now; try again".into(),
         ..answer
     }
 }
@@ -65,10 +67,7 @@ mod tests {
         let model = Event { kind: EventKind::ModelCall.into(), ..Event::default() };
         let kill = Restriction { measure: Measure::Kill.into(), ..Restriction::default() };
         let code = |call: &Event, orders: &[Restriction], mode| {
-            let answer =
-                during_outage(decide(call, orders.to_vec()), call, OutageRule::Reads, mode);
-            assert!(answer.unrecorded);
-            answer.code
+            during_outage(decide(call, orders.to_vec()), call, OutageRule::Reads, mode).code
         };
 
         assert_eq!(code(&read, &[], Mode::Enforce), "");

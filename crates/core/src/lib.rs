@@ -9,6 +9,7 @@ pub mod check;
 pub mod config;
 pub mod detect;
 pub mod digest;
+pub mod fleet;
 pub mod gate;
 pub mod ids;
 pub mod redact;

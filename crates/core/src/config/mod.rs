@@ -16,6 +16,7 @@ pub use self::error::ConfigError;
 pub use self::values::{Fraction, Period};
 use self::written::Written;
 use crate::detect::DetectorSettings;
+use crate::fleet::{AgentLimits, FleetSettings};
 use crate::gate::GateSettings;
 use crate::{Subject, ids};
 
@@ -29,6 +30,7 @@ pub struct Settings {
     /// The name of the endpoint that carries out this agent's remedies.
     pub remediator: Option<String>,
     pub detectors: DetectorSettings,
+    pub agent_limits: AgentLimits,
     pub gate: GateSettings,
 }
 
@@ -109,6 +111,7 @@ impl Default for Remediation {
 struct File {
     defaults: Settings,
     overrides: Vec<Override<Settings>>,
+    fleet: FleetSettings,
     limits: Limits,
     remediation: Remediation,
 }
@@ -139,6 +142,7 @@ impl Selector {
 pub struct Config {
     /// A hash of the file's meaning. Every decision names it.
     pub version: String,
+    pub fleet: FleetSettings,
     pub limits: Limits,
     pub remediation: Remediation,
     /// Every remediator that the file names.
@@ -177,6 +181,7 @@ impl Config {
         Self {
             version: ids::derive("cfg", &[&written.to_string()]),
             remediators: all_settings.filter_map(|settings| settings.remediator.clone()).collect(),
+            fleet: file.fleet,
             limits: file.limits,
             remediation: file.remediation,
             defaults: Arc::new(file.defaults),

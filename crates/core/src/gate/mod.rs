@@ -37,6 +37,8 @@ struct Climb {
     next_rung: usize,
     /// The step of the latest finding.
     step: u32,
+    /// The ruling that applied the latest remedy.
+    last_ruling: String,
     /// The rule of the warning already given.
     warned: Option<String>,
     /// These rungs were only climbed on paper.
@@ -120,6 +122,8 @@ impl Case {
 
         let mut ruling = Ruling::new(action, rule, &note, worst, findings, config, now);
         if let Some(restriction) = &mut ruling.restriction {
+            ruling.decision.supersedes =
+                std::mem::replace(&mut climb.last_ruling, ruling.decision.id.clone());
             match restriction.measure() {
                 Measure::Steer => restriction.message = format!("{} {}", worst.reason, plan.advice),
                 Measure::Reroute => restriction.model = plan.model.unwrap_or_default().to_owned(),

@@ -1,0 +1,184 @@
+//! The embedded log: one partition per topic, appended in group commits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::{Buf, BufMut, Bytes};
+use fleetward_proto::Timestamp;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::{BATCH_BYTES, BATCH_RECORDS, Entry, Log, Member, Reader, Stored, Topic};
+use crate::sql::{Sql, params};
+use crate::{Error, Result};
+
+/// Appends past this many wait for room.
+const WAITING_APPENDS: usize = 1024;
+
+pub(crate) struct SqliteLog {
+    sql: Sql,
+    /// In the order of [`Topic::ALL`].
+    tails: Vec<Tail>,
+}
+
+struct Tail {
+    appends: mpsc::Sender<Append>,
+    end: watch::Receiver<i64>,
+}
+
+struct Append {
+    entries: Vec<Entry>,
+    /// Gets the first entry's offset.
+    done: oneshot::Sender<Result<i64>>,
+}
+
+impl SqliteLog {
+    pub(crate) async fn open(sql: &Sql) -> Result<Self> {
+        let mut tails = Vec::new();
+        for topic in Topic::ALL {
+            let query = "SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1";
+            let (announce, end) =
+                watch::channel(sql.read().await?.number(query, params![topic.name()]).await?);
+            let (appends, queue) = mpsc::channel(WAITING_APPENDS);
+            tokio::spawn(commit_in_groups(sql.clone(), topic, queue, announce));
+            tails.push(Tail { appends, end });
+        }
+        Ok(Self { sql: sql.clone(), tails })
+    }
+
+    fn tail(&self, topic: Topic) -> &Tail {
+        &self.tails[topic as usize]
+    }
+}
+
+/// Whatever queued up during one commit goes into the next, so nobody lingers.
+async fn commit_in_groups(
+    sql: Sql,
+    topic: Topic,
+    mut queue: mpsc::Receiver<Append>,
+    announce: watch::Sender<i64>,
+) {
+    while let Some(first) = queue.recv().await {
+        let (mut records, mut count, mut waiting) = (Vec::new(), 0, Vec::new());
+        let mut next = Some(first);
+        while let Some(Append { entries, done }) = next {
+            waiting.push((done, count));
+            count += entries.len() as i64;
+            for Entry { payload, .. } in entries {
+                records.put_u32(payload.len() as u32);
+                records.extend(payload);
+            }
+            let full = records.len() >= BATCH_BYTES || count >= BATCH_RECORDS as i64;
+            next = if full { None } else { queue.try_recv().ok() };
+        }
+        let end = insert_segment(&sql, topic, count, records).await.map_err(Arc::new);
+        if let Ok(end) = end {
+            announce.send_replace(end);
+        }
+        for (done, index) in waiting {
+            let _ = done.send(end.clone().map(|end| end - count + index).map_err(Error::Shared));
+        }
+    }
+}
+
+async fn insert_segment(sql: &Sql, topic: Topic, count: i64, records: Vec<u8>) -> Result<i64> {
+    let query = "INSERT INTO log_segments (topic, end_offset, count, at, records)
+                 VALUES ($1, (SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1) + $2, $2, $3, $4)
+                 RETURNING end_offset";
+    sql.autocommit()
+        .await?
+        .number(query, params![topic.name(), count, Timestamp::now(), records])
+        .await
+}
+
+#[async_trait]
+impl Log for SqliteLog {
+    fn partitions(&self) -> u32 {
+        1
+    }
+
+    async fn append(&self, topic: Topic, entries: Vec<Entry>) -> Result<Vec<i64>> {
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let count = entries.len() as i64;
+        let (done, first_offset) = oneshot::channel();
+        self.tail(topic).appends.send(Append { entries, done }).await.map_err(|_| Error::Closed)?;
+        let first = first_offset.await.map_err(|_| Error::Closed)??;
+        Ok((first..first + count).collect())
+    }
+
+    async fn ends(&self, topic: Topic) -> Result<Vec<i64>> {
+        Ok(vec![*self.tail(topic).end.borrow()])
+    }
+
+    async fn offset_at(&self, topic: Topic, _partition: u32, time: Timestamp) -> Result<i64> {
+        let query = "SELECT coalesce(min(end_offset - count), $3) FROM log_segments WHERE topic = $1 AND at >= $2";
+        let end = *self.tail(topic).end.borrow();
+        self.sql.read().await?.number(query, params![topic.name(), time, end]).await
+    }
+
+    async fn read(&self, topic: Topic, from: &[(u32, i64)]) -> Result<Box<dyn Reader>> {
+        let next = from.first().map_or(i64::MAX, |(_, offset)| *offset);
+        Ok(Box::new(SegmentReader {
+            sql: self.sql.clone(),
+            topic,
+            next,
+            end: self.tail(topic).end.clone(),
+        }))
+    }
+
+    fn join(&self, _topic: Topic, _group: &str) -> Result<Box<dyn Member>> {
+        Ok(Box::new(SoleMember(watch::Sender::new([0].into()))))
+    }
+
+    async fn release(&self, topic: Topic, _partition: u32, offset: i64) -> Result<()> {
+        // The last segment stays, since the next offset is counted from it.
+        let query = "DELETE FROM log_segments WHERE topic = $1 AND end_offset < $2";
+        let offset = offset.min(*self.tail(topic).end.borrow());
+        self.sql.autocommit().await?.execute(query, params![topic.name(), offset]).await.map(drop)
+    }
+}
+
+struct SegmentReader {
+    sql: Sql,
+    topic: Topic,
+    next: i64,
+    end: watch::Receiver<i64>,
+}
+
+#[async_trait]
+impl Reader for SegmentReader {
+    async fn next(&mut self) -> Result<Vec<Stored>> {
+        self.end.wait_for(|end| *end > self.next).await.map_err(|_| Error::Closed)?;
+        // The first segment is taken whatever its size, and those after it while they fit.
+        let query = "SELECT end_offset - count, records FROM log_segments
+                     WHERE topic = $1 AND end_offset > $2 AND end_offset <=
+                         max($2 + $3, (SELECT min(end_offset) FROM log_segments WHERE topic = $1 AND end_offset > $2))
+                     ORDER BY end_offset";
+        let wanted = params![self.topic.name(), self.next, BATCH_RECORDS as i64];
+        let mut batch = Vec::new();
+        for segment in self.sql.read().await?.rows(query, wanted).await? {
+            let mut records = Bytes::from(segment.get::<Vec<u8>>(1)?);
+            for offset in segment.get::<i64>(0)?.. {
+                let Ok(length) = records.try_get_u32() else { break };
+                let payload = records.split_to(records.len().min(length as usize));
+                if offset >= self.next {
+                    batch.push(Stored { partition: 0, offset, payload });
+                }
+            }
+        }
+        self.next = batch.last().map_or(self.next, |last| last.offset + 1);
+        Ok(batch)
+    }
+}
+
+struct SoleMember(watch::Sender<BTreeSet<u32>>);
+
+impl Member for SoleMember {
+    fn share(&self) -> watch::Receiver<BTreeSet<u32>> {
+        self.0.subscribe()
+    }
+
+    fn report(&self, _next_offsets: &[(u32, i64)]) {}
+}

@@ -1,0 +1,123 @@
+//! Decisions, and the findings behind them.
+
+use std::collections::HashSet;
+
+use fleetward_proto::{Decision, Finding, ListDecisionsRequest, Named};
+use prost::Message;
+
+use super::query::{Select, unless_empty, unless_zero};
+use super::{Control, Session, params};
+use crate::Result;
+
+impl Control {
+    /// Records rulings and operators' acts.
+    pub async fn decide(&mut self, decisions: &[Decision]) -> Result<()> {
+        let number = self.number;
+        self.insert_decisions(decisions, Some(number)).await
+    }
+
+    /// Returns the ids of the findings that were not stored already.
+    pub async fn insert_findings(&mut self, findings: &[&Finding]) -> Result<HashSet<String>> {
+        let rows = findings.iter().filter_map(|finding| {
+            let subject = finding.subject.as_ref()?;
+            Some(params![
+                &finding.id,
+                &subject.agent,
+                &subject.run,
+                &finding.source,
+                &finding.dimension,
+                finding.status().name(),
+                finding.confidence,
+                &finding.reason,
+                unless_empty(&finding.event),
+                unless_zero(finding.step),
+                finding.at.unwrap_or_default(),
+                finding.encode_to_vec(),
+            ])
+        });
+        let target = "finding_records (id, agent, run, source, dimension, status, confidence, reason, event, step, at, body)";
+        self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING RETURNING id")
+            .await?
+            .iter()
+            .map(|row| row.get(0))
+            .collect()
+    }
+}
+
+impl Session {
+    /// Records verdicts on checks.
+    pub async fn insert_verdicts(&mut self, verdicts: &[Decision]) -> Result<()> {
+        self.insert_decisions(verdicts, None).await
+    }
+
+    async fn insert_decisions(
+        &mut self,
+        decisions: &[Decision],
+        control: Option<i64>,
+    ) -> Result<()> {
+        let rows = decisions.iter().map(|decision| {
+            params![
+                &decision.id,
+                control,
+                unless_empty(&decision.agent),
+                unless_empty(&decision.run),
+                decision.verdict().name(),
+                &decision.reason,
+                &decision.rule,
+                &decision.decided_by,
+                decision.decided_at.unwrap_or_default(),
+                unless_empty(&decision.event),
+                unless_empty(&decision.tool),
+                unless_zero(decision.step),
+                unless_empty(decision.measure().name()),
+                unless_empty(&decision.dimension),
+                unless_empty(&decision.restriction),
+                unless_empty(&decision.supersedes),
+                &decision.policy_version,
+                decision.observed,
+                decision.encode_to_vec(),
+            ]
+        });
+        let target = "decision_records (id, control, agent, run, verdict, reason, rule, decided_by, decided_at, event, tool,
+                                        step, measure, dimension, restriction, supersedes, policy_version, observed, body)";
+        self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
+    }
+
+    pub async fn decisions(&mut self, wanted: &ListDecisionsRequest) -> Result<Vec<Decision>> {
+        let select = Select::new("SELECT body FROM decision_records")
+            .and("agent =", unless_empty(&wanted.agent))
+            .and("run =", unless_empty(&wanted.run))
+            .and_in("verdict", wanted.verdicts().map(|verdict| verdict.name()))
+            .page("decided_at DESC, step DESC", wanted.limit);
+        self.select_messages(select).await
+    }
+
+    /// Every decision about a run, oldest first, and whether its event is one of that run's. An
+    /// empty `agent` means any.
+    pub async fn decisions_of_run(
+        &mut self,
+        agent: &str,
+        run: &str,
+    ) -> Result<Vec<(Decision, bool)>> {
+        let query = "SELECT body, EXISTS (SELECT 1 FROM event_records e WHERE e.run = d.run AND e.agent = d.agent AND e.id = d.event)
+                     FROM decision_records d WHERE run = $1 AND ($2 = '' OR agent IS NULL OR agent = $2)
+                     ORDER BY decided_at, step";
+        self.rows(query, params![run, agent])
+            .await?
+            .iter()
+            .map(|row| Ok((row.message(0)?, row.get(1)?)))
+            .collect()
+    }
+
+    /// The rulings and operators' acts of the control numbers past `after`, up to `through`.
+    pub async fn decisions_between(&mut self, after: i64, through: i64) -> Result<Vec<Decision>> {
+        let query = "SELECT body FROM decision_records WHERE control > $1 AND control <= $2 ORDER BY control, step";
+        self.messages(query, params![after, through]).await
+    }
+
+    /// Oldest first. An empty `agent` means any.
+    pub async fn findings_of_run(&mut self, agent: &str, run: &str) -> Result<Vec<Finding>> {
+        let query = "SELECT body FROM finding_records WHERE run = $1 AND ($2 = '' OR agent = $2) ORDER BY at, step";
+        self.messages(query, params![run, agent]).await
+    }
+}

@@ -1,0 +1,133 @@
+//! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
+
+mod cases;
+mod control;
+mod decisions;
+mod escalations;
+mod events;
+mod incidents;
+mod outbox;
+mod positions;
+mod query;
+mod replicas;
+mod restrictions;
+mod runs;
+mod session;
+mod tallies;
+mod tokens;
+
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{Connection, PgConnection, PgPool, SqlitePool};
+
+pub use self::cases::Cases;
+pub use self::control::{Control, Versions};
+pub use self::outbox::{Call, Outcome};
+pub use self::positions::{Positions, Progress};
+pub use self::query::page_size;
+pub(crate) use self::query::{Param, params};
+pub use self::session::Session;
+pub use self::tokens::TokenHash;
+use crate::{Error, Result};
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Sql(Engine);
+
+#[derive(Clone)]
+enum Engine {
+    Postgres(PgPool),
+    /// SQLite has one writer at a time, and a pool of one is a fair queue for it.
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+    },
+}
+
+impl Sql {
+    pub(crate) async fn postgres(url: &str) -> Result<Self> {
+        let options: PgConnectOptions = url.parse()?;
+        // A connection of its own says why it failed, where a pool would only time out.
+        let mut connection = PgConnection::connect_with(&options).await?;
+        sqlx::migrate!("../../migrations/postgres")
+            .set_ignore_missing(true)
+            .run_direct(None, &mut connection, false)
+            .await?;
+        connection.close().await?;
+        Ok(Self(Engine::Postgres(
+            PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options),
+        )))
+    }
+
+    pub(crate) async fn sqlite(file: &Path) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(file)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .row_buffer_size(1024);
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .acquire_timeout(ACQUIRE_TIMEOUT)
+                .test_before_acquire(false)
+        };
+        let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-32768")).await?;
+        sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
+        Ok(Self(Engine::Sqlite {
+            writer,
+            readers: pool(4).connect_lazy_with(options.read_only(true)),
+        }))
+    }
+
+    pub(crate) async fn close(&self) {
+        match &self.0 {
+            Engine::Postgres(pool) => pool.close().await,
+            Engine::Sqlite { writer, readers } => {
+                readers.close().await;
+                writer.close().await;
+            }
+        }
+    }
+
+    pub async fn read(&self) -> Result<Session> {
+        Ok(match &self.0 {
+            Engine::Postgres(pool) => Session::Postgres(pool.acquire().await?),
+            Engine::Sqlite { readers, .. } => Session::Sqlite(readers.acquire().await?),
+        })
+    }
+
+    /// For writes that each stand alone.
+    pub async fn autocommit(&self) -> Result<Session> {
+        match &self.0 {
+            Engine::Postgres(_) => self.read().await,
+            Engine::Sqlite { writer, .. } => Ok(Session::Sqlite(writer.acquire().await?)),
+        }
+    }
+
+    /// Nothing is stored until [`Session::commit`].
+    pub async fn transaction(&self) -> Result<Session> {
+        // A frozen process must not hold its locks for ever.
+        const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+        Ok(match &self.0 {
+            Engine::Postgres(pool) => Session::PostgresTransaction(pool.begin_with(BEGIN).await?),
+            Engine::Sqlite { writer, .. } => {
+                Session::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
+            }
+        })
+    }
+
+    /// A run tree must stay in its partition, so the number of partitions must never change.
+    pub(crate) async fn pin_partitions(&self, partitions: u32) -> Result<()> {
+        let query = "UPDATE counters SET value = CASE value WHEN 0 THEN $1 ELSE value END WHERE name = 'partitions' RETURNING value";
+        match self.autocommit().await?.number(query, params![partitions]).await? {
+            pinned if pinned == i64::from(partitions) => Ok(()),
+            pinned => Err(Error::Setup(format!(
+                "this database belongs to an events topic of {pinned} partitions, but the topic has {partitions}"
+            ))),
+        }
+    }
+}

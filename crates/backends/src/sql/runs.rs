@@ -1,0 +1,199 @@
+use std::collections::{BTreeMap, HashSet};
+
+use fleetward_proto::{Event, EventKind, ExportRequest, ListRunsRequest, Run, RunState, Timestamp};
+use prost::Message;
+
+use super::query::{Select, unless_empty};
+use super::session::Row;
+use super::{Param, Session, params};
+use crate::Result;
+
+const TARGET: &str = "run_records (run, agent, root, parent, version, labels, body, goal, end_user, announced,
+                                   started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros)";
+const SELECT: &str = "SELECT body, goal, started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros FROM run_records";
+
+/// What some events add to their run.
+struct Totals<'a> {
+    first: &'a Event,
+    goal: Option<&'a str>,
+    end_user: Option<&'a str>,
+    announced: bool,
+    last_seen_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+    events: u64,
+    failures: u64,
+    tokens: u64,
+    cost_micros: u64,
+}
+
+impl<'a> Totals<'a> {
+    fn of(first: &'a Event) -> Self {
+        Self {
+            first,
+            goal: None,
+            end_user: None,
+            announced: false,
+            last_seen_at: first.at,
+            ended_at: None,
+            events: 0,
+            failures: 0,
+            tokens: 0,
+            cost_micros: 0,
+        }
+    }
+
+    fn add(&mut self, event: &'a Event) {
+        self.goal = self.goal.or(unless_empty(&event.goal));
+        self.end_user = self.end_user.or(unless_empty(&event.end_user));
+        self.announced |= event.kind() == EventKind::RunStarted;
+        self.last_seen_at = self.last_seen_at.max(event.at);
+        self.ended_at = event.at.filter(|_| event.kind() == EventKind::RunEnded);
+        self.events += 1;
+        self.failures += u64::from(event.failed());
+        self.tokens += event.tokens();
+        self.cost_micros += event.cost_micros.unwrap_or(0);
+    }
+
+    fn row(&self) -> Result<Vec<Param<'a>>> {
+        let event = self.first;
+        let body = Run {
+            identity: Some(event.identity()),
+            lineage: event.lineage.clone(),
+            ..Run::default()
+        };
+        Ok(params![
+            &event.run,
+            &event.agent,
+            event.root(),
+            event.ancestors().last().map(|parent| &parent.run),
+            unless_empty(&event.version),
+            serde_json::to_string(&event.labels)?,
+            body.encode_to_vec(),
+            self.goal,
+            self.end_user,
+            self.announced,
+            event.at.unwrap_or_default(),
+            self.last_seen_at.unwrap_or_default(),
+            self.ended_at,
+            self.events,
+            self.failures,
+            self.tokens,
+            self.cost_micros,
+        ])
+    }
+}
+
+impl Session {
+    /// Adds newly stored events to their runs' totals. A run that speaks after its end is live again.
+    /// Returns the run and agent of those that had no events before.
+    pub async fn count_into_runs(
+        &mut self,
+        events: &[&Event],
+    ) -> Result<HashSet<(String, String)>> {
+        // In key order, so that two recorders cannot deadlock.
+        let mut runs = BTreeMap::new();
+        for event in events {
+            runs.entry((&event.run, &event.agent)).or_insert_with(|| Totals::of(event)).add(event);
+        }
+        let add = "ON CONFLICT (run, agent) DO UPDATE SET
+                       goal = coalesce(run_records.goal, excluded.goal),
+                       end_user = coalesce(run_records.end_user, excluded.end_user),
+                       last_seen_at = CASE WHEN excluded.last_seen_at > run_records.last_seen_at
+                                           THEN excluded.last_seen_at ELSE run_records.last_seen_at END,
+                       announced = run_records.announced OR excluded.announced,
+                       ended_at = excluded.ended_at,
+                       events = run_records.events + excluded.events,
+                       failures = run_records.failures + excluded.failures,
+                       tokens = run_records.tokens + excluded.tokens,
+                       cost_micros = run_records.cost_micros + excluded.cost_micros
+                   RETURNING run, agent, events";
+        let mut new_runs = HashSet::new();
+        for row in
+            self.insert(TARGET, runs.values().map(Totals::row).collect::<Result<_>>()?, add).await?
+        {
+            let (run, agent) = (row.get(0)?, row.get(1)?);
+            if runs.get(&(&run, &agent)).map(|added| added.events) == Some(row.count(2)?) {
+                new_runs.insert((run, agent));
+            }
+        }
+        Ok(new_runs)
+    }
+
+    /// Stores the version, labels and lineage of these events' runs, for every gateway to find.
+    pub async fn remember_runs(&mut self, events: &[&Event]) -> Result<()> {
+        let runs: BTreeMap<_, _> =
+            events.iter().map(|event| ((&event.run, &event.agent), Totals::of(event))).collect();
+        let replace = "ON CONFLICT (run, agent) DO UPDATE SET root = excluded.root, parent = excluded.parent,
+                           version = excluded.version, labels = excluded.labels, body = excluded.body";
+        self.insert(TARGET, runs.values().map(Totals::row).collect::<Result<_>>()?, replace)
+            .await
+            .map(drop)
+    }
+
+    /// The runs with these ids, of any agent. They come `Running` or `Ended`, whatever restricts them.
+    pub async fn runs_by_id(&mut self, ids: &[&str]) -> Result<Vec<Run>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.select(Select::new(SELECT).and_in("run", ids.iter().copied()))
+            .await?
+            .iter()
+            .map(run)
+            .collect()
+    }
+
+    pub async fn runs(&mut self, wanted: &ListRunsRequest) -> Result<Vec<Run>> {
+        let select = Select::new(SELECT)
+            .and("agent =", unless_empty(&wanted.agent))
+            .and("root =", unless_empty(&wanted.root))
+            .and("last_seen_at >=", wanted.since)
+            .page("last_seen_at DESC", wanted.limit);
+        self.select(select).await?.iter().map(run).collect()
+    }
+
+    /// A page of the roots of the matching runs, in order, from the one past `after`.
+    pub async fn roots(&mut self, wanted: &ExportRequest, after: &str) -> Result<Vec<String>> {
+        let select = Select::new("SELECT DISTINCT root FROM run_records")
+            .and("root >", Some(after))
+            .and("agent =", unless_empty(&wanted.agent))
+            .and("run =", unless_empty(&wanted.run))
+            .and("last_seen_at >=", wanted.since)
+            .page("root", 1000);
+        self.select(select).await?.iter().map(|row| row.get(0)).collect()
+    }
+
+    /// Runs that announced their start, have not ended, and were last heard from in this stretch.
+    pub async fn unfinished_runs(&mut self, from: Timestamp, until: Timestamp) -> Result<Vec<Run>> {
+        let select = Select::new(SELECT).push("AND announced AND ended_at IS NULL");
+        let select = select.and("last_seen_at >=", Some(from)).and("last_seen_at <", Some(until));
+        self.select(select.page("last_seen_at", u32::MAX)).await?.iter().map(run).collect()
+    }
+
+    pub async fn count_runs_heard_from(&mut self, since: Timestamp) -> Result<u64> {
+        self.number("SELECT count(*) FROM run_records WHERE last_seen_at >= $1", params![since])
+            .await
+            .map(i64::unsigned_abs)
+    }
+
+    pub async fn count_live_runs(&mut self, since: Timestamp) -> Result<u64> {
+        let query =
+            "SELECT count(*) FROM run_records WHERE last_seen_at >= $1 AND ended_at IS NULL";
+        self.number(query, params![since]).await.map(i64::unsigned_abs)
+    }
+}
+
+fn run(row: &Row) -> Result<Run> {
+    let state =
+        if row.get::<Option<i64>>(4)?.is_some() { RunState::Ended } else { RunState::Running };
+    Ok(Run {
+        goal: row.get::<Option<String>>(1)?.unwrap_or_default(),
+        started_at: Some(Timestamp::from_micros(row.get(2)?)),
+        last_seen_at: Some(Timestamp::from_micros(row.get(3)?)),
+        state: state.into(),
+        events: row.count(5)?,
+        failures: row.count(6)?,
+        tokens: row.count(7)?,
+        cost_micros: row.count(8)?,
+        ..row.message(0)?
+    })
+}

@@ -1,0 +1,208 @@
+//! One connection, and the few ways to run a query on it. Only this file knows the dialects.
+
+use std::borrow::Cow;
+
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{
+    AssertSqlSafe, Database, Decode, Encode, PgConnection, Postgres, Row as _, SqlSafeStr, Sqlite,
+    SqliteConnection, Transaction, Type,
+};
+
+use super::query::{Param, Select};
+use crate::Result;
+
+/// SQLite takes rows in statements of these sizes, so that a few prepared statements serve.
+const SQLITE_CHUNKS: [usize; 3] = [128, 8, 1];
+
+pub enum Session {
+    Postgres(PoolConnection<Postgres>),
+    PostgresTransaction(Transaction<'static, Postgres>),
+    Sqlite(PoolConnection<Sqlite>),
+    SqliteTransaction(Transaction<'static, Sqlite>),
+}
+
+enum Connection<'a> {
+    Postgres(&'a mut PgConnection),
+    Sqlite(&'a mut SqliteConnection),
+}
+
+pub(crate) enum Row {
+    Postgres(PgRow),
+    Sqlite(SqliteRow),
+}
+
+impl Row {
+    pub(crate) fn get<'r, T>(&'r self, column: usize) -> Result<T>
+    where
+        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
+    {
+        Ok(match self {
+            Self::Postgres(row) => row.try_get(column)?,
+            Self::Sqlite(row) => row.try_get(column)?,
+        })
+    }
+
+    pub(crate) fn count(&self, column: usize) -> Result<u64> {
+        Ok(self.get::<i64>(column)?.max(0).unsigned_abs())
+    }
+
+    pub(crate) fn message<M: prost::Message + Default>(&self, column: usize) -> Result<M> {
+        Ok(M::decode(self.get::<&[u8]>(column)?)?)
+    }
+}
+
+impl Session {
+    pub async fn commit(self) -> Result<()> {
+        match self {
+            Self::PostgresTransaction(transaction) => transaction.commit().await?,
+            Self::SqliteTransaction(transaction) => transaction.commit().await?,
+            Self::Postgres(_) | Self::Sqlite(_) => {}
+        }
+        Ok(())
+    }
+
+    fn connection(&mut self) -> Connection<'_> {
+        match self {
+            Self::Postgres(connection) => Connection::Postgres(connection),
+            Self::PostgresTransaction(transaction) => Connection::Postgres(transaction),
+            Self::Sqlite(connection) => Connection::Sqlite(connection),
+            Self::SqliteTransaction(transaction) => Connection::Sqlite(transaction),
+        }
+    }
+
+    pub(crate) async fn rows(
+        &mut self,
+        query: impl SqlSafeStr,
+        params: Vec<Param<'_>>,
+    ) -> Result<Vec<Row>> {
+        Ok(match self.connection() {
+            Connection::Postgres(db) => {
+                bound(query, params).fetch_all(db).await?.into_iter().map(Row::Postgres).collect()
+            }
+            Connection::Sqlite(db) => {
+                bound(query, params).fetch_all(db).await?.into_iter().map(Row::Sqlite).collect()
+            }
+        })
+    }
+
+    /// Returns how many rows it changed.
+    pub(crate) async fn execute(
+        &mut self,
+        query: &'static str,
+        params: Vec<Param<'_>>,
+    ) -> Result<u64> {
+        Ok(match self.connection() {
+            Connection::Postgres(db) => bound(query, params).execute(db).await?.rows_affected(),
+            Connection::Sqlite(db) => bound(query, params).execute(db).await?.rows_affected(),
+        })
+    }
+
+    /// The first column of the first row.
+    pub(crate) async fn number(
+        &mut self,
+        query: &'static str,
+        params: Vec<Param<'_>>,
+    ) -> Result<i64> {
+        self.rows(query, params).await?.first().ok_or(sqlx::Error::RowNotFound)?.get(0)
+    }
+
+    /// The first column of each row, as protobuf.
+    pub(crate) async fn messages<M: prost::Message + Default>(
+        &mut self,
+        query: impl SqlSafeStr,
+        params: Vec<Param<'_>>,
+    ) -> Result<Vec<M>> {
+        self.rows(query, params).await?.iter().map(|row| row.message(0)).collect()
+    }
+
+    pub(super) async fn select(&mut self, select: Select<'_>) -> Result<Vec<Row>> {
+        self.rows(AssertSqlSafe(select.text), select.params).await
+    }
+
+    pub(super) async fn select_messages<M: prost::Message + Default>(
+        &mut self,
+        select: Select<'_>,
+    ) -> Result<Vec<M>> {
+        self.messages(AssertSqlSafe(select.text), select.params).await
+    }
+
+    /// Inserts many rows into `target`, a table with its columns. `tail` may hold `ON CONFLICT`
+    /// and `RETURNING`.
+    pub(crate) async fn insert(
+        &mut self,
+        target: &'static str,
+        rows: Vec<Vec<Param<'_>>>,
+        tail: &'static str,
+    ) -> Result<Vec<Row>> {
+        let Some(width) = rows.first().map(Vec::len) else { return Ok(Vec::new()) };
+        match self.connection() {
+            Connection::Postgres(db) => {
+                let arrays =
+                    (1..=width).map(|column| format!("${column}")).collect::<Vec<_>>().join(", ");
+                let query = sqlx::query(AssertSqlSafe(format!(
+                    "INSERT INTO {target} SELECT * FROM unnest({arrays}) {tail}"
+                )));
+                let query =
+                    (0..width).fold(query, |query, column| bind_column(query, &rows, column));
+                Ok(query.fetch_all(db).await?.into_iter().map(Row::Postgres).collect())
+            }
+            Connection::Sqlite(db) => {
+                let one_row = format!("({})", vec!["?"; width].join(","));
+                let (mut rows, mut returned) = (rows.into_iter(), Vec::new());
+                while let Some(size) = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len()) {
+                    let text = format!(
+                        "INSERT INTO {target} VALUES {} {tail}",
+                        vec![one_row.as_str(); size].join(",")
+                    );
+                    let chunk = bound(AssertSqlSafe(text), rows.by_ref().take(size).flatten());
+                    returned.extend(chunk.fetch_all(&mut *db).await?.into_iter().map(Row::Sqlite));
+                }
+                Ok(returned)
+            }
+        }
+    }
+}
+
+fn bound<'a, DB: Database>(
+    query: impl SqlSafeStr,
+    params: impl IntoIterator<Item = Param<'a>>,
+) -> Query<'a, DB, DB::Arguments>
+where
+    Option<bool>: Encode<'a, DB> + Type<DB>,
+    Option<i64>: Encode<'a, DB> + Type<DB>,
+    Option<f64>: Encode<'a, DB> + Type<DB>,
+    Option<String>: Encode<'a, DB> + Type<DB>,
+    Option<Vec<u8>>: Encode<'a, DB> + Type<DB>,
+{
+    params.into_iter().fold(sqlx::query(query), |query, param| match param {
+        Param::Bool(value) => query.bind(value),
+        Param::Int(value) => query.bind(value),
+        Param::Real(value) => query.bind(value),
+        Param::Text(value) => query.bind(value.map(Cow::into_owned)),
+        Param::Bytes(value) => query.bind(value.map(Cow::into_owned)),
+    })
+}
+
+type PgQuery<'a> = Query<'a, Postgres, sqlx::postgres::PgArguments>;
+
+/// Binds one column of `rows` as an array, whose type is that of the first row's value.
+fn bind_column<'a>(query: PgQuery<'a>, rows: &[Vec<Param<'_>>], column: usize) -> PgQuery<'a> {
+    macro_rules! array {
+        ($variant:ident, $value:ident => $element:expr) => {{
+            let elements = rows.iter().map(|row| {
+                if let Param::$variant($value) = &row[column] { $element } else { None }
+            });
+            query.bind(elements.collect::<Vec<_>>())
+        }};
+    }
+    match rows[0][column] {
+        Param::Bool(_) => array!(Bool, value => *value),
+        Param::Int(_) => array!(Int, value => *value),
+        Param::Real(_) => array!(Real, value => *value),
+        Param::Text(_) => array!(Text, value => value.as_deref()),
+        Param::Bytes(_) => array!(Bytes, value => value.as_deref()),
+    }
+}

@@ -1,0 +1,276 @@
+-- The views at the end are the interface. The tables may change between releases.
+-- Times are microseconds since 1970. A `body` is the record as protobuf; the columns beside it
+-- are copies, for queries.
+
+-- Updating a counter also locks it, so its numbers are in commit order and have no gaps.
+CREATE TABLE counters (name text PRIMARY KEY, value bigint NOT NULL);
+INSERT INTO counters VALUES ('control', 0), ('tokens', 0), ('partitions', 0), ('reviewed_at', 0);
+
+CREATE TABLE positions (
+    stage text NOT NULL,
+    log_partition bigint NOT NULL,
+    next_offset bigint NOT NULL,
+    -- For the gate: how far into `events` its findings reach.
+    watermark bigint NOT NULL,
+    PRIMARY KEY (stage, log_partition)
+);
+
+CREATE TABLE run_records (
+    run text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    root text COLLATE "C" NOT NULL,
+    parent text,
+    version text,
+    labels text NOT NULL,
+    body bytea NOT NULL,
+    goal text,
+    end_user text,
+    -- It sent `run_started`, so it is expected to send `run_ended`.
+    announced boolean NOT NULL,
+    started_at bigint NOT NULL,
+    last_seen_at bigint NOT NULL,
+    ended_at bigint,
+    events bigint NOT NULL,
+    failures bigint NOT NULL,
+    tokens bigint NOT NULL,
+    cost_micros bigint NOT NULL,
+    PRIMARY KEY (run, agent)
+);
+CREATE INDEX runs_by_root ON run_records (root);
+CREATE INDEX runs_by_time ON run_records (last_seen_at);
+
+CREATE TABLE event_records (
+    run text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    id text COLLATE "C" NOT NULL,
+    log_partition bigint NOT NULL,
+    log_offset bigint NOT NULL,
+    at bigint NOT NULL,
+    kind text NOT NULL,
+    tool text,
+    model text,
+    ok boolean,
+    input_tokens bigint,
+    output_tokens bigint,
+    cost_micros bigint,
+    -- Content is kept only here, not in `body`.
+    args text,
+    result text,
+    body bytea NOT NULL,
+    PRIMARY KEY (run, agent, id)
+);
+
+CREATE TABLE decision_records (
+    id text COLLATE "C" PRIMARY KEY,
+    -- The control counter, for rulings and operators' acts. Verdicts on checks have none.
+    control bigint,
+    agent text COLLATE "C",
+    run text COLLATE "C",
+    verdict text NOT NULL,
+    reason text NOT NULL,
+    rule text NOT NULL,
+    decided_by text NOT NULL,
+    decided_at bigint NOT NULL,
+    event text,
+    tool text,
+    step bigint,
+    measure text,
+    dimension text,
+    restriction text,
+    supersedes text,
+    policy_version text NOT NULL,
+    observed boolean NOT NULL,
+    body bytea NOT NULL
+);
+CREATE INDEX decisions_by_run ON decision_records (run);
+CREATE INDEX decisions_by_time ON decision_records (decided_at);
+CREATE INDEX decisions_by_control ON decision_records (control) WHERE control IS NOT NULL;
+
+CREATE TABLE finding_records (
+    id text PRIMARY KEY,
+    agent text NOT NULL,
+    run text NOT NULL,
+    source text NOT NULL,
+    dimension text NOT NULL,
+    status text NOT NULL,
+    confidence double precision NOT NULL,
+    reason text NOT NULL,
+    event text,
+    step bigint,
+    at bigint NOT NULL,
+    body bytea NOT NULL
+);
+CREATE INDEX findings_by_run ON finding_records (run);
+
+CREATE TABLE restriction_records (
+    id text PRIMARY KEY,
+    -- The control counter at its last change.
+    control bigint NOT NULL,
+    measure text NOT NULL,
+    automatic boolean NOT NULL,
+    ordered_at bigint NOT NULL,
+    -- When it was lifted or expires.
+    ends_at bigint NOT NULL,
+    body bytea NOT NULL
+);
+CREATE INDEX restrictions_by_control ON restriction_records (control);
+CREATE INDEX restrictions_by_end ON restriction_records (ends_at);
+CREATE INDEX restrictions_by_time ON restriction_records (ordered_at);
+
+CREATE TABLE acknowledgements (
+    restriction text NOT NULL,
+    agent text NOT NULL,
+    run text NOT NULL,
+    instance text NOT NULL,
+    at bigint NOT NULL,
+    PRIMARY KEY (restriction, agent, run, instance)
+);
+
+-- What the gate remembers about each run that it has ruled on.
+CREATE TABLE cases (
+    run text NOT NULL,
+    agent text NOT NULL,
+    contained boolean NOT NULL,
+    updated_at bigint NOT NULL,
+    state text NOT NULL,
+    PRIMARY KEY (run, agent)
+);
+
+CREATE TABLE escalation_records (
+    id text PRIMARY KEY,
+    agent text NOT NULL,
+    run text NOT NULL,
+    dimension text NOT NULL,
+    reason text NOT NULL,
+    restriction text NOT NULL,
+    opened_at bigint NOT NULL,
+    resolution text,
+    resolved_by text,
+    resolved_at bigint,
+    note text,
+    body bytea NOT NULL
+);
+CREATE INDEX escalations_by_time ON escalation_records (opened_at);
+CREATE INDEX escalations_by_resolution ON escalation_records (resolved_at);
+CREATE INDEX open_escalations ON escalation_records (run, agent) WHERE resolved_at IS NULL;
+
+-- The outbox of calls to remediators.
+CREATE TABLE remediation_records (
+    id text PRIMARY KEY,
+    remediator text NOT NULL,
+    agent text NOT NULL,
+    run text NOT NULL,
+    measure text NOT NULL,
+    undo boolean NOT NULL,
+    status text NOT NULL,
+    attempts bigint NOT NULL,
+    due_at bigint NOT NULL,
+    note text,
+    body bytea NOT NULL
+);
+CREATE INDEX due_remediations ON remediation_records (due_at) WHERE status = 'pending';
+
+CREATE TABLE incident_records (
+    id text PRIMARY KEY,
+    cause text NOT NULL,
+    reason text NOT NULL,
+    runs bigint NOT NULL,
+    opened_at bigint NOT NULL,
+    closed_at bigint,
+    body bytea NOT NULL
+);
+CREATE UNIQUE INDEX open_incidents ON incident_records (cause) WHERE closed_at IS NULL;
+
+CREATE TABLE version_totals (
+    agent text NOT NULL,
+    version text NOT NULL,
+    first_seen_at bigint NOT NULL,
+    last_seen_at bigint NOT NULL,
+    body bytea NOT NULL,
+    runs bigint NOT NULL,
+    calls bigint NOT NULL,
+    failures bigint NOT NULL,
+    tokens bigint NOT NULL,
+    cost_micros bigint NOT NULL,
+    scores bigint NOT NULL,
+    score_sum double precision NOT NULL,
+    PRIMARY KEY (agent, version)
+);
+
+-- Each agent's baselines.
+CREATE TABLE agent_watches (agent text PRIMARY KEY, state text NOT NULL);
+
+-- Recent calls to each model and tool, by the second. Only outages count as failures.
+CREATE TABLE dependency_calls (
+    dependency text NOT NULL,
+    bucket bigint NOT NULL,
+    calls bigint NOT NULL,
+    failures bigint NOT NULL,
+    answered_at bigint NOT NULL,
+    PRIMARY KEY (dependency, bucket)
+);
+
+CREATE TABLE dependency_failures (
+    dependency text NOT NULL,
+    run text NOT NULL,
+    agent text NOT NULL,
+    provider text NOT NULL,
+    failures bigint NOT NULL,
+    failed_at bigint NOT NULL,
+    PRIMARY KEY (dependency, run, agent)
+);
+
+CREATE TABLE token_records (name text PRIMARY KEY, hash bytea NOT NULL, body bytea NOT NULL);
+
+CREATE TABLE replicas (name text PRIMARY KEY, seen_at bigint NOT NULL, body bytea NOT NULL);
+
+CREATE VIEW runs AS
+SELECT agent, run, root, parent, version, labels::jsonb AS labels, goal, end_user,
+    to_timestamp(started_at / 1e6) AS started_at,
+    to_timestamp(last_seen_at / 1e6) AS last_seen_at,
+    to_timestamp(ended_at / 1e6) AS ended_at,
+    events, failures, tokens, cost_micros
+FROM run_records;
+
+CREATE VIEW events AS
+SELECT agent, run, id, to_timestamp(at / 1e6) AS at, kind, tool, model, ok, args, result,
+    input_tokens, output_tokens, cost_micros, log_partition, log_offset
+FROM event_records;
+
+CREATE VIEW decisions AS
+SELECT id, agent, run, verdict, reason,
+    to_timestamp(decided_at / 1e6) AS decided_at, decided_by, rule,
+    event, tool, step, measure, dimension, restriction, policy_version, observed
+FROM decision_records;
+
+CREATE VIEW findings AS
+SELECT id, agent, run,
+    to_timestamp(at / 1e6) AS at, source, dimension, status, confidence, reason, event, step
+FROM finding_records;
+
+CREATE VIEW escalations AS
+SELECT id, agent, run, dimension, reason, to_timestamp(opened_at / 1e6) AS opened_at,
+    resolution, resolved_by, to_timestamp(resolved_at / 1e6) AS resolved_at, note
+FROM escalation_records;
+
+CREATE VIEW remediations AS
+SELECT id, remediator, agent, run, measure, undo, status, attempts, note
+FROM remediation_records;
+
+CREATE VIEW incidents AS
+SELECT id, cause, reason, runs,
+    to_timestamp(opened_at / 1e6) AS opened_at,
+    to_timestamp(closed_at / 1e6) AS closed_at
+FROM incident_records;
+
+CREATE VIEW track_records AS
+SELECT ruling.dimension, ruling.measure,
+    count(*) AS applied,
+    count(later.id) AS did_not_help,
+    count(CASE resolution WHEN 'real' THEN 1 END) AS real_faults,
+    count(CASE resolution WHEN 'false_alarm' THEN 1 END) AS false_alarms
+FROM decision_records ruling
+LEFT JOIN decision_records later ON later.run = ruling.run AND later.supersedes = ruling.id
+LEFT JOIN escalation_records escalation ON escalation.restriction = ruling.restriction
+WHERE ruling.control IS NOT NULL AND ruling.verdict IN ('remediate', 'escalate') AND NOT ruling.observed
+GROUP BY ruling.dimension, ruling.measure;
