@@ -1,6 +1,25 @@
-//! The four roles.
+//! The four roles, written once against [`fleetward_backends`].
+//!
+//! The gateway admits events to the log and answers checks. Detector workers read the log and
+//! publish findings. The gate rules on them. The recorder copies the log into SQL.
 
+mod api;
+mod append;
+mod auth;
+mod detector;
+mod gate;
+mod gateway;
+mod lift;
+mod metrics;
+mod operator;
 mod options;
+mod orders;
+mod plane;
+mod recorder;
+mod replica;
+mod server;
+mod stage;
 
 pub use fleetward_backends::{Cluster, Location};
 pub use options::{Options, Role};
+pub use server::{Server, StartError, TaskDied};

@@ -1,0 +1,132 @@
+//! The `Gateway` service over gRPC.
+
+use std::sync::Arc;
+
+use fleetward_proto::{
+    AcknowledgeRequest, AcknowledgeResponse, CheckRequest, CheckResponse, EmitRequest,
+    EmitResponse, ObserveResponse, Verdict, WatchRequest, WatchResponse, gateway_server,
+};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Answers, Failure, until_stopped};
+use crate::auth::Caller;
+use crate::gateway::Gateway;
+
+/// Past this many checks in flight, a stream's requests wait unread.
+const CHECKS_IN_FLIGHT: usize = 1024;
+
+pub(super) type Reply<T> = Result<Response<T>, Status>;
+pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+pub(super) struct Agents(pub(super) Arc<Gateway>);
+
+pub(super) async fn open<T>(
+    gateway: &Gateway,
+    request: Request<T>,
+) -> Result<(Arc<Caller>, T), Failure> {
+    let (metadata, _, message) = request.into_parts();
+    let authorization = metadata.get("authorization").map(|value| value.as_bytes());
+    Ok((gateway.tokens.authenticate(authorization).await?, message))
+}
+
+pub(super) fn replies<T: Send + 'static>(gateway: &Gateway, answers: Answers<T>) -> Replies<T> {
+    until_stopped(&gateway.plane, answers).map_err(Status::from).boxed()
+}
+
+impl Agents {
+    /// Answers each request of a stream, `at_once` at a time. When the plane stops, the requests
+    /// already read are still answered.
+    async fn each<Q, A, F>(
+        &self,
+        request: Request<Streaming<Q>>,
+        at_once: usize,
+        answer: fn(Arc<Gateway>, Arc<Caller>, Q) -> F,
+    ) -> Reply<Replies<A>>
+    where
+        Q: Send + 'static,
+        A: Send + 'static,
+        F: Future<Output = Result<A, Failure>> + Send + 'static,
+    {
+        let (caller, requests) = open(&self.0, request).await?;
+        let gateway = Arc::clone(&self.0);
+        let answers = requests.take_until(gateway.plane.stopping.clone().cancelled_owned()).map(
+            move |request| {
+                let (gateway, caller) = (Arc::clone(&gateway), Arc::clone(&caller));
+                async move {
+                    gateway.tokens.still_valid(&caller).map_err(Failure)?;
+                    Ok(answer(gateway, caller, request?).await?)
+                }
+            },
+        );
+        Ok(Response::new(answers.buffer_unordered(at_once).boxed()))
+    }
+}
+
+#[tonic::async_trait]
+impl gateway_server::Gateway for Agents {
+    type EmitStreamStream = Replies<EmitResponse>;
+    type CheckStreamStream = Replies<CheckResponse>;
+    type WatchStream = Replies<WatchResponse>;
+
+    async fn emit(&self, request: Request<EmitRequest>) -> Reply<EmitResponse> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.emit(&caller, request).await?))
+    }
+
+    async fn emit_stream(
+        &self,
+        request: Request<Streaming<EmitRequest>>,
+    ) -> Reply<Self::EmitStreamStream> {
+        self.each(request, 1, |gateway, caller, request| async move {
+            gateway.emit(&caller, request).await
+        })
+        .await
+    }
+
+    async fn observe(&self, request: Request<EmitRequest>) -> Reply<ObserveResponse> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.observe(&caller, request).await?))
+    }
+
+    async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.check(&caller, request).await?))
+    }
+
+    async fn check_stream(
+        &self,
+        request: Request<Streaming<CheckRequest>>,
+    ) -> Reply<Self::CheckStreamStream> {
+        self.each(request, CHECKS_IN_FLIGHT, |gateway, caller, request| async move {
+            let check = request.event.as_ref().map(|event| event.id.clone()).unwrap_or_default();
+            // One bad check must not end the others, so its failure is a denial.
+            Ok(gateway.check(&caller, request).await.unwrap_or_else(|Failure(refusal)| {
+                CheckResponse {
+                    verdict: Verdict::Deny.into(),
+                    code: refusal.code.to_string(),
+                    reason: refusal.reason,
+                    check,
+                    unrecorded: true,
+                    ..CheckResponse::default()
+                }
+            }))
+        })
+        .await
+    }
+
+    async fn watch(&self, request: Request<Streaming<WatchRequest>>) -> Reply<Self::WatchStream> {
+        let (caller, requests) = open(&self.0, request).await?;
+        let requests = requests.scan((), |(), request| std::future::ready(request.ok()));
+        Ok(Response::new(replies(&self.0, Arc::clone(&self.0).watch(caller, requests))))
+    }
+
+    async fn acknowledge(
+        &self,
+        request: Request<AcknowledgeRequest>,
+    ) -> Reply<AcknowledgeResponse> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.acknowledge(&caller, request).await?))
+    }
+}

@@ -1,0 +1,139 @@
+//! The wire: gRPC, the same calls as JSON over HTTP, and the probes, all on one port.
+
+mod error;
+mod grpc;
+mod http;
+mod operator;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::get;
+use fleetward_backends::Error;
+use fleetward_proto::gateway_server::GatewayServer;
+use fleetward_proto::operator_server::OperatorServer;
+use fleetward_proto::{Code, DESCRIPTORS, MAX_REQUEST_BYTES};
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use tokio::net::TcpListener;
+use tonic::service::Routes;
+use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+pub(crate) use self::error::{Failure, Outcome};
+use crate::gateway::Gateway;
+use crate::operator::Operator;
+use crate::plane::Plane;
+
+const KEEPALIVE: Duration = Duration::from_secs(20);
+
+/// A stream of answers. The first failure ends it.
+pub(crate) type Answers<T> = BoxStream<'static, Outcome<T>>;
+
+pub(crate) struct Served {
+    routes: Routes,
+    health: HealthReporter,
+}
+
+/// A replica that is no gateway serves only the probes.
+pub(crate) fn routes(
+    plane: &Arc<Plane>,
+    gateway: Option<Arc<Gateway>>,
+) -> Result<Served, tonic_reflection::server::Error> {
+    let (health, health_service) = tonic_health::server::health_reporter();
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            .with_service_name(fleetward_proto::gateway_server::SERVICE_NAME)
+            .with_service_name(fleetward_proto::operator_server::SERVICE_NAME)
+            .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
+    };
+    let mut grpc = Routes::new(health_service);
+    let mut json = Router::new();
+    if let Some(gateway) = gateway {
+        let operator = Operator::new(Arc::clone(&gateway));
+        json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
+        grpc = grpc
+            .add_service(
+                GatewayServer::new(grpc::Agents(gateway))
+                    .max_decoding_message_size(MAX_REQUEST_BYTES),
+            )
+            .add_service(OperatorServer::new(operator))
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?);
+    }
+    let probes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readyz))
+        .route("/metrics", get(metrics))
+        .with_state(Arc::clone(plane));
+    Ok(Served {
+        routes: grpc.into_axum_router().merge(json).merge(probes).fallback(http::not_found).into(),
+        health,
+    })
+}
+
+pub(crate) async fn serve(
+    listener: TcpListener,
+    served: Served,
+    plane: Arc<Plane>,
+) -> fleetward_backends::Result<()> {
+    let report_health = async || {
+        let status =
+            if is_ready(&plane) { ServingStatus::Serving } else { ServingStatus::NotServing };
+        for service in ["", fleetward_proto::gateway_server::SERVICE_NAME] {
+            served.health.set_service_status(service, status).await;
+        }
+        Ok(())
+    };
+    let server = tonic::transport::Server::builder()
+        .accept_http1(true)
+        .http2_keepalive_interval(Some(KEEPALIVE))
+        .add_routes(served.routes)
+        .serve_with_incoming_shutdown(
+            TcpIncoming::from(listener).with_nodelay(Some(true)),
+            plane.stopping.cancelled(),
+        );
+    tokio::pin!(server);
+    let outcome = tokio::select! {
+        outcome = &mut server => outcome,
+        () = plane.every(Duration::from_secs(1), "reporting health", report_health) => server.await,
+    };
+    outcome.map_err(|error| Error::Setup(format!("serving failed: {error}")))
+}
+
+/// Ends a stream when the plane stops, with the code that tells a client to connect again.
+fn until_stopped<T: Send + 'static>(plane: &Plane, answers: Answers<T>) -> Answers<T> {
+    let stopping = plane.stopping.clone();
+    let answers = answers.take_until(stopping.clone().cancelled_owned());
+    let farewell = futures::stream::once(async move {
+        stopping
+            .is_cancelled()
+            .then(|| Err(Failure::new(Code::Unavailable, "this gateway is stopping")))
+    });
+    answers.chain(farewell.filter_map(std::future::ready)).boxed()
+}
+
+fn is_ready(plane: &Plane) -> bool {
+    plane.orders.are_fresh() && !plane.stopping.is_cancelled()
+}
+
+async fn readyz(State(plane): State<Arc<Plane>>) -> (StatusCode, &'static str) {
+    if is_ready(&plane) {
+        (StatusCode::OK, "ready\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping, or out of touch with the kill switch\n")
+    }
+}
+
+async fn metrics(
+    State(plane): State<Arc<Plane>>,
+) -> Result<([(&'static str, &'static str); 1], String), StatusCode> {
+    let text = plane.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}

@@ -1,0 +1,78 @@
+//! The operator's calls: one table gives each its role, its gRPC method and its HTTP route.
+
+use axum::extract::State;
+use axum::routing::post;
+use axum::{Json, Router};
+use fleetward_proto::*;
+use tonic::{Request, Response};
+
+use super::grpc::{self, Replies, Reply};
+use super::http::{self, Call};
+use super::{Failure, Outcome};
+use crate::operator::Operator;
+
+macro_rules! calls {
+    (
+        unary { $($role:ident $name:ident($request:ty) -> $response:ty;)+ }
+        streamed { $($stream_role:ident $stream_name:ident($stream_request:ty) -> $stream:ident<$item:ty>;)+ }
+    ) => {
+        #[tonic::async_trait]
+        impl operator_server::Operator for Operator {
+            $(async fn $name(&self, request: Request<$request>) -> Reply<$response> {
+                let (caller, request) = grpc::open(&self.gateway, request).await?;
+                caller.needs(Role::$role).map_err(Failure)?;
+                Ok(Response::new(Operator::$name(self, &caller, request).await?))
+            })+
+
+            $(type $stream = Replies<$item>;
+
+            async fn $stream_name(&self, request: Request<$stream_request>) -> Reply<Self::$stream> {
+                let (caller, request) = grpc::open(&self.gateway, request).await?;
+                caller.needs(Role::$stream_role).map_err(Failure)?;
+                Ok(Response::new(grpc::replies(&self.gateway, Operator::$stream_name(self, caller, request).await?)))
+            })+
+        }
+
+        pub(super) fn routes() -> Router<Operator> {
+            Router::new()
+            $(.route(concat!("/v1/", stringify!($name)), post(
+                async |State(operator): State<Operator>, Call(caller, request): Call<$request>| -> Outcome<_> {
+                    caller.needs(Role::$role)?;
+                    operator.$name(&caller, request).await.map(Json)
+                },
+            )))+
+            $(.route(concat!("/v1/", stringify!($stream_name)), post(
+                async |State(operator): State<Operator>, Call(caller, request): Call<$stream_request>| -> Outcome<_> {
+                    caller.needs(Role::$stream_role)?;
+                    Ok(http::json_lines(&operator.gateway, operator.$stream_name(caller, request).await?))
+                },
+            )))+
+        }
+    };
+}
+
+calls! {
+    unary {
+        Viewer status(StatusRequest) -> StatusResponse;
+        Viewer list_restrictions(ListRestrictionsRequest) -> ListRestrictionsResponse;
+        Viewer get_restriction(GetRestrictionRequest) -> GetRestrictionResponse;
+        Viewer list_runs(ListRunsRequest) -> ListRunsResponse;
+        Viewer timeline(TimelineRequest) -> TimelineResponse;
+        Viewer list_decisions(ListDecisionsRequest) -> ListDecisionsResponse;
+        Viewer list_escalations(ListEscalationsRequest) -> ListEscalationsResponse;
+        Viewer get_escalation(GetEscalationRequest) -> GetEscalationResponse;
+        Viewer list_incidents(ListIncidentsRequest) -> ListIncidentsResponse;
+        Viewer list_track_records(ListTrackRecordsRequest) -> ListTrackRecordsResponse;
+        Operator restrict(RestrictRequest) -> Restriction;
+        Operator resume(ResumeRequest) -> ResumeResponse;
+        Operator resolve_escalation(ResolveEscalationRequest) -> Escalation;
+        Operator report_finding(Finding) -> Finding;
+        Admin create_token(CreateTokenRequest) -> CreateTokenResponse;
+        Admin list_tokens(ListTokensRequest) -> ListTokensResponse;
+        Admin revoke_token(RevokeTokenRequest) -> Token;
+    }
+    streamed {
+        Viewer tail(TailRequest) -> TailStream<TimelineEntry>;
+        Viewer export(ExportRequest) -> ExportStream<Admitted>;
+    }
+}

@@ -1,0 +1,169 @@
+//! Empties the outbox: calls remediators until each remedy is carried out or given up on.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::Result;
+use fleetward_backends::sql::{Call, Outcome};
+use fleetward_core::admit;
+use fleetward_proto::remediator_client::RemediatorClient;
+use fleetward_proto::{Signal, Timestamp};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Request, Status};
+
+use super::rulings::Rulings;
+use crate::StartError;
+use crate::plane::Plane;
+
+const POLL_EVERY: Duration = Duration::from_millis(250);
+const MOST_IN_FLIGHT: usize = 256;
+const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
+/// A claim outlasts its call by this much, for storing the outcome.
+const CLAIM_MARGIN: Duration = Duration::from_secs(2);
+
+pub(crate) struct Remediation {
+    plane: Arc<Plane>,
+    endpoints: HashMap<String, RemediatorClient<Channel>>,
+    work: Notify,
+}
+
+impl Remediation {
+    pub(crate) fn new(
+        plane: Arc<Plane>,
+        addresses: &BTreeMap<String, String>,
+    ) -> Result<Arc<Self>, StartError> {
+        let connect =
+            |(name, address): (&String, &String)| match Endpoint::from_shared(address.clone()) {
+                Ok(endpoint) if endpoint.uri().scheme_str() == Some("http") => {
+                    Ok((name.clone(), RemediatorClient::new(endpoint.connect_lazy())))
+                }
+                _ => Err(StartError::Setup(format!(
+                    "the address of the remediator `{name}` must look like http://host:port"
+                ))),
+            };
+        Ok(Arc::new(Self {
+            plane,
+            endpoints: addresses.iter().map(connect).collect::<Result<_, _>>()?,
+            work: Notify::new(),
+        }))
+    }
+
+    pub(super) fn wake(&self) {
+        self.work.notify_one();
+    }
+
+    pub(crate) async fn run(self: Arc<Self>) {
+        let mut in_flight = JoinSet::new();
+        loop {
+            tokio::select! {
+                () = self.plane.stopping.cancelled() => return,
+                () = self.work.notified() => {}
+                () = tokio::time::sleep(POLL_EVERY) => {}
+                Some(_) = in_flight.join_next() => while in_flight.try_join_next().is_some() {},
+            }
+            match self.claim(MOST_IN_FLIGHT - in_flight.len()).await {
+                Ok(calls) => calls
+                    .into_iter()
+                    .for_each(|call| drop(in_flight.spawn(Arc::clone(&self).deliver(call)))),
+                Err(error) => tracing::debug!(%error, "the outbox cannot be read"),
+            }
+        }
+    }
+
+    async fn claim(&self, most: usize) -> Result<Vec<Call>> {
+        let sql = &self.plane.backends.sql;
+        // Reading first keeps an idle gate from taking the write lock.
+        if most == 0 || sql.read().await?.count_pending_calls().await? == 0 {
+            return Ok(Vec::new());
+        }
+        let now = Timestamp::now();
+        let until = now + self.plane.config.load().remediation.deadline.0 + CLAIM_MARGIN;
+        sql.autocommit().await?.claim_calls(now, until, most as u32).await
+    }
+
+    async fn deliver(self: Arc<Self>, call: Call) {
+        let settings = self.plane.config.load().remediation.clone();
+        let attempt =
+            tokio::time::timeout(settings.deadline.0, self.attempt(&call, settings.deadline.0))
+                .await;
+        let attempt =
+            attempt.unwrap_or_else(|_| Err(Status::deadline_exceeded("it did not answer in time")));
+        self.plane.metrics.remediations.add(if attempt.is_ok() { "done" } else { "failed" }, 1);
+
+        let stored = match attempt
+            .map_err(|status| admit::note(format!("{:?}: {}", status.code(), status.message())))
+        {
+            Ok(note) => self.settle(&call, Outcome::Done, &admit::note(note)).await,
+            Err(why) if call.attempts >= settings.attempts.get() => self.give_up(&call, &why).await,
+            Err(why) => {
+                let backoff = settings
+                    .backoff
+                    .0
+                    .saturating_mul(2_u32.saturating_pow(call.attempts - 1))
+                    .min(LONGEST_BACKOFF);
+                let jittered = backoff.mul_f64(rand::random_range(0.75..=1.0));
+                self.settle(&call, Outcome::RetryAt(Timestamp::now() + jittered), &why).await
+            }
+        };
+        if let Err(error) = stored {
+            tracing::warn!(%error, call.remediator, "the outcome of a call was not stored, so it will be made again");
+        }
+    }
+
+    async fn attempt(&self, call: &Call, deadline: Duration) -> Result<String, Status> {
+        let mut endpoint = self
+            .endpoints
+            .get(&call.remediator)
+            .cloned()
+            .ok_or_else(|| Status::not_found("this gate has no address for it"))?;
+        let mut request = Request::new(call.request.clone());
+        request.set_timeout(deadline);
+        Ok(endpoint.remediate(request).await?.into_inner().note)
+    }
+
+    async fn settle(&self, call: &Call, outcome: Outcome, note: &str) -> Result<()> {
+        self.plane.backends.sql.autocommit().await?.settle_call(call, outcome, note).await.map(drop)
+    }
+
+    /// Marks the call as failed and hands its run to a person, unless one has it already.
+    async fn give_up(&self, call: &Call, why: &str) -> Result<()> {
+        let Call { remediator, attempts, request, undo } = call;
+        tracing::error!(
+            remediator,
+            why,
+            key = request.idempotency_key,
+            "a remediator keeps failing"
+        );
+        let subject = request.subject.clone().unwrap_or_default();
+        let mut control = self.plane.backends.sql.control().await?;
+        let was_pending = control.settle_call(call, Outcome::Failed, why).await?;
+        if was_pending
+            && !undo
+            && control.open_escalations_of_run(&subject.agent, &subject.run).await?.is_empty()
+        {
+            let measure =
+                request.remedy.as_ref().map(|remedy| remedy.measure()).unwrap_or_default();
+            let why = format!(
+                "The remediator `{remediator}` did not carry out the {measure} in {attempts} attempts ({why})."
+            );
+            let mut rulings = Rulings::default();
+            rulings.cases = control.cases(&[&subject.run]).await?;
+            let case = rulings.cases.entry((subject.agent, subject.run)).or_default();
+            if let Some(ruling) = case.remediation_failed(
+                &request.findings,
+                &why,
+                &self.plane.config.load(),
+                Timestamp::now(),
+            ) {
+                rulings.add(ruling, &request.findings, None);
+            }
+            rulings.store(&self.plane, &mut control).await?;
+        }
+        let restrictions_version = control.commit().await?;
+        self.plane.signal(Signal { restrictions_version, ..Signal::default() }).await;
+        Ok(())
+    }
+}

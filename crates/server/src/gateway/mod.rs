@@ -1,0 +1,180 @@
+//! The gateway: `emit` and `check`, onto which every way in is an adapter.
+
+mod check;
+mod ingest;
+mod lineage;
+mod rate;
+mod watch;
+mod watermarks;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_core::{Refusal, admit};
+use fleetward_proto::record::Entry;
+use fleetward_proto::{
+    Admitted, EmitRequest, EmitResponse, Event, MAX_BATCH_EVENTS, ObserveResponse, Position,
+    Rejection, Timestamp,
+};
+use prost::Message;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::Instant;
+
+pub(crate) use self::check::GATEWAY;
+pub(crate) use self::ingest::Ingest;
+use self::lineage::Lineages;
+use self::rate::RateLimit;
+use self::watermarks::Watermarks;
+use crate::api::Outcome;
+use crate::auth::{Caller, Tokens};
+use crate::orders::fresh_id;
+use crate::plane::Plane;
+
+/// Under Kafka's default limit on a message.
+const MAX_RECORD_BYTES: usize = 900_000;
+
+pub(crate) struct Gateway {
+    pub(crate) plane: Arc<Plane>,
+    pub(crate) tokens: Tokens,
+    pub(crate) lineages: Lineages,
+    rate: RateLimit,
+    watermarks: Watermarks,
+}
+
+impl Gateway {
+    pub(crate) fn new(plane: Arc<Plane>, tokens: Tokens) -> Self {
+        let watermarks = Watermarks::new(plane.backends.log.partitions());
+        Self {
+            tokens,
+            lineages: Lineages::new(Arc::clone(&plane)),
+            rate: RateLimit::default(),
+            watermarks,
+            plane,
+        }
+    }
+
+    /// Keeps tokens, orders and watermarks up to date until the plane stops.
+    pub(crate) async fn follow(self: Arc<Self>) {
+        let plane = &self.plane;
+        let mut signals = plane.backends.bus.subscribe();
+        let listen = async {
+            loop {
+                let signal = match signals.recv().await {
+                    Ok(signal) => signal,
+                    Err(RecvError::Lagged(_)) => continue,
+                    Err(RecvError::Closed) => return,
+                };
+                if let Some(order) = signal.order {
+                    plane.orders.hear(order, signal.restrictions_version);
+                }
+                // A watermark promises that its restrictions bind, so they must be in first.
+                if plane.orders.reach(signal.restrictions_version).await.is_ok() {
+                    self.watermarks.raise(&signal.watermarks);
+                }
+            }
+        };
+        let tokens =
+            plane.every(Duration::from_millis(250), "reading tokens", || self.tokens.refresh());
+        tokio::join!(plane.stopping.run_until_cancelled(listen), tokens);
+    }
+
+    pub(crate) async fn emit(
+        &self,
+        caller: &Caller,
+        request: EmitRequest,
+    ) -> Outcome<EmitResponse> {
+        self.throttle(caller, request.events.len())?;
+        let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
+        Ok(emitted(&self.plane.append(admitted.into_iter().map(Entry::Admitted)).await?, rejected))
+    }
+
+    pub(crate) async fn observe(
+        &self,
+        caller: &Caller,
+        request: EmitRequest,
+    ) -> Outcome<ObserveResponse> {
+        self.throttle(caller, request.events.len())?;
+        let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
+        let last = admitted
+            .last()
+            .and_then(|last| last.event.as_ref())
+            .map(|event| (event.identity(), event.ancestors().to_vec()));
+        let positions = self.plane.append(admitted.into_iter().map(Entry::Admitted)).await?;
+
+        let (deadline, mut detectors_behind) = (self.detector_deadline(), false);
+        for (partition, offset) in
+            positions.iter().map(|at| (at.partition, at.offset)).collect::<BTreeMap<_, _>>()
+        {
+            detectors_behind |= !self.watermarks.reach(partition, offset + 1, deadline).await;
+        }
+        Ok(ObserveResponse {
+            emitted: Some(emitted(&positions, rejected)),
+            restrictions: last
+                .map(|(run, ancestors)| self.plane.orders.on((&run).into(), &ancestors))
+                .unwrap_or_default(),
+            detectors_behind,
+        })
+    }
+
+    fn detector_deadline(&self) -> Instant {
+        Instant::now() + self.plane.config.load().limits.detector_wait.0
+    }
+
+    fn throttle(&self, caller: &Caller, events: usize) -> Result<(), Refusal> {
+        if events > MAX_BATCH_EVENTS {
+            return Err(Refusal::too_large(format!(
+                "a request may hold at most {MAX_BATCH_EVENTS} events, not {events}"
+            )));
+        }
+        self.rate.take(caller.name(), events, self.plane.config.load().limits.events_per_second)
+    }
+
+    /// Each event, made fit for the log or refused.
+    async fn admit(&self, caller: &Caller, events: Vec<Event>) -> Vec<Result<Admitted, Refusal>> {
+        let mut events: Vec<_> = events.into_iter().map(|event| bind(caller, event)).collect();
+        self.lineages.complete(events.iter_mut().flatten()).await;
+        let (config, now) = (self.plane.config.load(), Timestamp::now());
+        let admit = |event: Result<Event, Refusal>| match admit::admit(event?, &config, now)? {
+            admitted if admitted.encoded_len() <= MAX_RECORD_BYTES => Ok(admitted),
+            _ => Err(Refusal::too_large(format!(
+                "even cut to size, the event is over {MAX_RECORD_BYTES} bytes"
+            ))),
+        };
+        let outcomes: Vec<_> = events.into_iter().map(admit).collect();
+        for refusal in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+            self.plane.metrics.rejected.add(refusal.code.as_str(), 1);
+        }
+        outcomes
+    }
+}
+
+/// Makes the event the caller's, as far as its token allows.
+fn bind(caller: &Caller, mut event: Event) -> Result<Event, Refusal> {
+    admit::validate(&event)?;
+    caller.speaks_for(&event.agent)?;
+    caller.impose_labels(&mut event.labels);
+    let ancestors = event.lineage.iter_mut().flat_map(|lineage| &mut lineage.ancestors);
+    ancestors
+        .filter(|ancestor| caller.is_for(&ancestor.agent))
+        .for_each(|ancestor| caller.impose_labels(&mut ancestor.labels));
+    if event.id.is_empty() {
+        event.id = fresh_id("evt");
+    }
+    Ok(event)
+}
+
+fn sort_out(outcomes: Vec<Result<Admitted, Refusal>>) -> (Vec<Admitted>, Vec<Rejection>) {
+    let (mut admitted, mut rejected) = (Vec::with_capacity(outcomes.len()), Vec::new());
+    for (index, outcome) in outcomes.into_iter().enumerate() {
+        match outcome {
+            Ok(event) => admitted.push(event),
+            Err(refusal) => rejected.push(refusal.at(index)),
+        }
+    }
+    (admitted, rejected)
+}
+
+fn emitted(positions: &[Position], rejected: Vec<Rejection>) -> EmitResponse {
+    EmitResponse { accepted: positions.len() as u32, rejected, position: positions.last().copied() }
+}

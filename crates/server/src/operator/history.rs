@@ -1,0 +1,223 @@
+//! Reading what happened, and following what is happening.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::log::{Stored, Topic};
+use fleetward_backends::sql::Session;
+use fleetward_core::admit;
+use fleetward_proto::record::Entry;
+use fleetward_proto::{
+    Admitted, Decision, ExportRequest, ListDecisionsRequest, ListDecisionsResponse,
+    ListRunsRequest, ListRunsResponse, Measure, Record, RunState, TailRequest, TimelineEntry,
+    TimelineRequest, TimelineResponse,
+};
+use prost::Message;
+
+use super::{Operator, check_filters, no_such};
+use crate::api::{Answers, Outcome};
+use crate::auth::Caller;
+
+const RULINGS_POLL: Duration = Duration::from_millis(250);
+
+impl Operator {
+    pub(crate) async fn list_runs(
+        &self,
+        _: &Caller,
+        request: ListRunsRequest,
+    ) -> Outcome<ListRunsResponse> {
+        check_filters(&request.agent, &request.root)?;
+        self.plane.let_recorder_catch_up().await;
+        let mut runs = self.read().await?.runs(&request).await?;
+        for run in runs.iter_mut().filter(|run| run.state() == RunState::Running) {
+            let (Some(identity), lineage) =
+                (&run.identity, run.lineage.clone().unwrap_or_default())
+            else {
+                continue;
+            };
+            match self
+                .plane
+                .orders
+                .on(identity.into(), &lineage.ancestors)
+                .first()
+                .map(|strictest| strictest.measure())
+            {
+                Some(Measure::Kill) => run.set_state(RunState::Killed),
+                Some(Measure::Pause) => run.set_state(RunState::Paused),
+                _ => {}
+            }
+        }
+        Ok(ListRunsResponse { runs })
+    }
+
+    pub(crate) async fn timeline(
+        &self,
+        _: &Caller,
+        request: TimelineRequest,
+    ) -> Outcome<TimelineResponse> {
+        admit::required("run", &request.run)?;
+        check_filters(&request.agent, &request.run)?;
+        if request.from == 0 {
+            self.plane.let_recorder_catch_up().await;
+        }
+        let mut session = self.read().await?;
+        let (events, next) = session.events_of_run(&request).await?;
+        let entries =
+            timeline(&mut session, &request.agent, &request.run, events, next.is_none()).await?;
+        if entries.is_empty() && request.from == 0 {
+            return Err(no_such("run", &request.run));
+        }
+        Ok(TimelineResponse { entries, next })
+    }
+
+    pub(crate) async fn list_decisions(
+        &self,
+        _: &Caller,
+        request: ListDecisionsRequest,
+    ) -> Outcome<ListDecisionsResponse> {
+        check_filters(&request.agent, &request.run)?;
+        self.plane.let_recorder_catch_up().await;
+        Ok(ListDecisionsResponse { decisions: self.read().await?.decisions(&request).await? })
+    }
+
+    pub(crate) async fn export(
+        &self,
+        caller: Arc<Caller>,
+        request: ExportRequest,
+    ) -> Outcome<Answers<Admitted>> {
+        check_filters(&request.agent, &request.run)?;
+        self.plane.let_recorder_catch_up().await;
+        let operator = self.clone();
+        // No connection is held while the caller reads, however slowly.
+        Ok(Box::pin(async_stream::try_stream! {
+            let mut after = String::new();
+            loop {
+                let roots = operator.read().await?.roots(&request, &after).await?;
+                let Some(last) = roots.last() else { break };
+                after.clone_from(last);
+                for root in roots {
+                    let mut next = Some(0);
+                    while let Some(from) = next {
+                        operator.gateway.tokens.still_valid(&caller)?;
+                        let events;
+                        (events, next) = operator.read().await?.events_of_tree(&root, from).await?;
+                        for admitted in events {
+                            yield admitted;
+                        }
+                    }
+                }
+            }
+        }))
+    }
+
+    pub(crate) async fn tail(
+        &self,
+        caller: Arc<Caller>,
+        request: TailRequest,
+    ) -> Outcome<Answers<TimelineEntry>> {
+        check_filters(&request.agent, &request.run)?;
+        let log = &self.plane.backends.log;
+        let ends: Vec<_> = (0..).zip(log.ends(Topic::Events).await?).collect();
+        let mut events = log.read(Topic::Events, &ends).await?;
+        let mut version = self.read().await?.versions().await?.control;
+        let operator = self.clone();
+        Ok(Box::pin(async_stream::try_stream! {
+            let mut polls = tokio::time::interval(RULINGS_POLL);
+            loop {
+                let entries = tokio::select! {
+                    batch = events.next() => batch.map(|batch| batch.iter().filter_map(entry_of).collect()).map_err(Into::into),
+                    _ = polls.tick() => operator.rulings_since(&mut version).await,
+                };
+                operator.gateway.tokens.still_valid(&caller)?;
+                for entry in entries?.into_iter().filter(|entry| is_wanted(entry, &request)) {
+                    yield entry;
+                }
+            }
+        }))
+    }
+
+    async fn rulings_since(&self, version: &mut i64) -> Outcome<Vec<TimelineEntry>> {
+        let mut session = self.read().await?;
+        let latest = session.versions().await?.control;
+        Ok(session
+            .decisions_between(std::mem::replace(version, latest), latest)
+            .await?
+            .into_iter()
+            .map(alone)
+            .collect())
+    }
+}
+
+fn entry_of(stored: &Stored) -> Option<TimelineEntry> {
+    match Record::decode(stored.payload.as_ref()).ok()?.entry? {
+        Entry::Admitted(Admitted { event, decision, .. }) => Some(TimelineEntry {
+            event,
+            decisions: decision.into_iter().collect(),
+            findings: Vec::new(),
+        }),
+        Entry::Resumed(_) | Entry::Reported(_) => None,
+    }
+}
+
+fn alone(decision: Decision) -> TimelineEntry {
+    TimelineEntry { decisions: vec![decision], ..TimelineEntry::default() }
+}
+
+/// An order on the fleet concerns every agent and run, so it passes every filter.
+fn is_wanted(entry: &TimelineEntry, wanted: &TailRequest) -> bool {
+    let of_event = entry.event.as_ref().map(|event| (&event.agent, &event.run));
+    let fits = |wanted: &str, given: &str| wanted.is_empty() || given.is_empty() || wanted == given;
+    of_event
+        .or_else(|| entry.decisions.first().map(|decision| (&decision.agent, &decision.run)))
+        .is_some_and(|(agent, run)| fits(&wanted.agent, agent) && fits(&wanted.run, run))
+}
+
+/// Joins a stretch of a run's events to their findings and decisions. Decisions that belong to no
+/// event of the run go in by their time; `to_the_end` takes in those after the last event.
+pub(super) async fn timeline(
+    session: &mut Session,
+    agent: &str,
+    run: &str,
+    events: Vec<Admitted>,
+    to_the_end: bool,
+) -> Outcome<Vec<TimelineEntry>> {
+    let mut entries: Vec<_> = events
+        .into_iter()
+        .map(|admitted| TimelineEntry { event: admitted.event, ..TimelineEntry::default() })
+        .collect();
+    let places: HashMap<_, _> = (entries.iter().enumerate())
+        .filter_map(|(place, entry)| {
+            entry.event.as_ref().map(|event| ((event.agent.clone(), event.id.clone()), place))
+        })
+        .collect();
+    for finding in session.findings_of_run(agent, run).await? {
+        let agent =
+            finding.subject.as_ref().map(|subject| subject.agent.clone()).unwrap_or_default();
+        if let Some(place) = places.get(&(agent, finding.event.clone())) {
+            entries[*place].findings.push(finding);
+        }
+    }
+    let mut loose = Vec::new();
+    for (decision, has_event) in session.decisions_of_run(agent, run).await? {
+        match places.get(&(decision.agent.clone(), decision.event.clone())) {
+            Some(place) => entries[*place].decisions.push(decision),
+            None if !has_event => loose.push(decision),
+            None => {}
+        }
+    }
+
+    let time = |entry: &TimelineEntry| entry.event.as_ref().and_then(|event| event.at);
+    let start = entries.first().and_then(time);
+    let mut loose = loose.into_iter().filter(|decision| decision.decided_at >= start).peekable();
+    let mut merged = Vec::with_capacity(entries.len());
+    for entry in entries {
+        merged.extend(
+            std::iter::from_fn(|| loose.next_if(|decision| decision.decided_at < time(&entry)))
+                .map(alone),
+        );
+        merged.push(entry);
+    }
+    merged.extend(loose.filter(|_| to_the_end).map(alone));
+    Ok(merged)
+}

@@ -1,0 +1,270 @@
+//! This replica's copy of the restrictions in force, and how it keeps up.
+//!
+//! SQL is the record. The state store holds people's orders that SQL could not take, and the bus
+//! only hurries things along.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::state::Slot;
+use fleetward_backends::{Backends, Result};
+use fleetward_core::{Restrictions, Subject, ids};
+use fleetward_proto::{Decision, Identity, Restriction, Signal, Timestamp, Verdict};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::broadcast;
+use tokio::time::Instant;
+
+use crate::plane::{Plane, within};
+
+const POLL_EVERY: Duration = Duration::from_millis(250);
+const SWEEP_EVERY: Duration = Duration::from_mins(1);
+const STORE_DEADLINE: Duration = Duration::from_secs(5);
+/// Out of touch with both stores for this long, a replica may have missed a kill.
+const STALE_AFTER: Duration = Duration::from_secs(15);
+/// A watcher that falls further behind looks at all its runs again.
+const CHANGES_BACKLOG: usize = 256;
+
+pub(crate) struct Orders {
+    backends: Arc<Backends>,
+    known: RwLock<Known>,
+    changes: broadcast::Sender<Arc<[Restriction]>>,
+    refreshing: tokio::sync::Mutex<()>,
+    heard_at: Mutex<Instant>,
+}
+
+#[derive(Default)]
+struct Known {
+    restrictions: Restrictions,
+    /// Every change up to this control number is in.
+    version: i64,
+    /// By id. They stay until SQL has them, even if the state store loses them.
+    provisional: HashMap<String, Restriction>,
+}
+
+impl Orders {
+    pub(crate) async fn load(backends: Arc<Backends>) -> Result<Self> {
+        let mut session = backends.sql.read().await?;
+        let mut known = Known { version: session.versions().await?.control, ..Known::default() };
+        session
+            .restrictions_in_force(Timestamp::now())
+            .await?
+            .into_iter()
+            .for_each(|order| known.restrictions.apply(order));
+        drop(session);
+        let orders = Self {
+            backends,
+            known: RwLock::new(known),
+            changes: broadcast::Sender::new(CHANGES_BACKLOG),
+            refreshing: tokio::sync::Mutex::default(),
+            heard_at: Mutex::new(Instant::now()),
+        };
+        orders.poll_provisional().await?;
+        // A provisional order may have moved to SQL between the two reads.
+        orders.refresh().await?;
+        Ok(orders)
+    }
+
+    pub(crate) fn on(&self, subject: Subject<'_>, ancestors: &[Identity]) -> Vec<Restriction> {
+        self.known.read().restrictions.on(subject, ancestors, Timestamp::now())
+    }
+
+    pub(crate) fn look<T>(&self, look: impl FnOnce(&Restrictions) -> T) -> T {
+        look(&self.known.read().restrictions)
+    }
+
+    /// Those in force that pass `wanted`, newest first.
+    pub(crate) fn select(&self, wanted: impl Fn(&Restriction) -> bool) -> Vec<Restriction> {
+        let now = Timestamp::now();
+        let mut found: Vec<_> = self.look(|all| {
+            all.iter().filter(|order| order.in_force(now) && wanted(order)).cloned().collect()
+        });
+        found.sort_by_key(|order| std::cmp::Reverse(order.ordered_at));
+        found
+    }
+
+    pub(crate) fn changes(&self) -> broadcast::Receiver<Arc<[Restriction]>> {
+        self.changes.subscribe()
+    }
+
+    pub(crate) fn are_fresh(&self) -> bool {
+        self.heard_at.lock().elapsed() < STALE_AFTER
+    }
+
+    /// Makes sure that every change up to `version` is in.
+    pub(crate) async fn reach(&self, version: i64) -> Result<()> {
+        let behind = || self.known.read().version < version;
+        if behind() {
+            let _one_at_a_time = self.refreshing.lock().await;
+            if behind() {
+                self.read_changes().await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        self.reach(i64::MAX).await
+    }
+
+    async fn read_changes(&self) -> Result<()> {
+        let after = self.known.read().version;
+        let (version, changed) = within(STORE_DEADLINE, "the SQL store", async {
+            let mut session = self.backends.sql.read().await?;
+            let version = session.versions().await?.control;
+            Ok((
+                version,
+                if version > after {
+                    session.restrictions_changed(after).await?
+                } else {
+                    Vec::new()
+                },
+            ))
+        })
+        .await?;
+        *self.heard_at.lock() = Instant::now();
+        let mut known = self.known.write();
+        known.version = version;
+        self.apply(&mut known, changed);
+        Ok(())
+    }
+
+    /// Takes in a person's order from a signal or the state store, ahead of SQL.
+    pub(crate) fn hear(&self, order: Restriction, version: i64) {
+        let mut known = self.known.write();
+        // If SQL has already been read past it, it may have been lifted since.
+        let is_news = if order.provisional {
+            !known.provisional.contains_key(&order.id)
+        } else {
+            version > known.version
+        };
+        if is_news {
+            if order.provisional {
+                known.provisional.insert(order.id.clone(), order.clone());
+            }
+            self.apply(&mut known, vec![order]);
+        }
+    }
+
+    fn apply(&self, known: &mut Known, changed: Vec<Restriction>) {
+        if !changed.is_empty() {
+            changed.iter().for_each(|order| known.restrictions.apply(order.clone()));
+            let _ = self.changes.send(changed.into());
+        }
+    }
+
+    async fn poll_provisional(&self) -> Result<()> {
+        self.backends.state.provisional().await?.into_iter().for_each(|order| self.hear(order, 0));
+        *self.heard_at.lock() = Instant::now();
+        Ok(())
+    }
+}
+
+impl Plane {
+    pub(crate) async fn follow_orders(&self) {
+        let sweep = async || {
+            self.orders.known.write().restrictions.forget_expired(Timestamp::now());
+            Ok(())
+        };
+        tokio::join!(
+            self.every(POLL_EVERY, "reading restrictions", || self.orders.refresh()),
+            self.every(POLL_EVERY, "reading provisional orders", || self.orders.poll_provisional()),
+            self.every(POLL_EVERY, "copying provisional orders", || self.copy_provisional()),
+            self.every(SWEEP_EVERY, "forgetting expired remedies", sweep),
+        );
+    }
+
+    /// Records a person's order, once however often it is tried.
+    pub(crate) async fn store_order(&self, order: &Restriction) -> Result<Restriction> {
+        let mut control = self.backends.sql.control().await?;
+        let earlier = control.restriction(&order.id).await?;
+        let stored =
+            earlier.clone().unwrap_or_else(|| Restriction { provisional: false, ..order.clone() });
+        // Writing it again gives it a new number, so every provisional copy gets replaced.
+        control.put_restrictions(std::slice::from_ref(&stored)).await?;
+        if earlier.is_none() {
+            let decided_at = order.ordered_at.unwrap_or_default();
+            control
+                .decide(&[self.act_on(
+                    order,
+                    Verdict::Restrict,
+                    &order.ordered_by,
+                    &order.reason,
+                    decided_at,
+                )])
+                .await?;
+        }
+        let version = control.commit().await?;
+        self.orders.hear(stored.clone(), version);
+        self.announce(version, Some(stored.clone())).await;
+        Ok(stored)
+    }
+
+    /// The record of ordering or lifting a restriction.
+    pub(crate) fn act_on(
+        &self,
+        order: &Restriction,
+        verdict: Verdict,
+        by: &str,
+        reason: &str,
+        at: Timestamp,
+    ) -> Decision {
+        let scope = order.scope.clone().unwrap_or_default();
+        Decision {
+            id: ids::derive("dec", &[&order.id, verdict.as_str_name()]),
+            rule: format!("{verdict} {scope}"),
+            agent: scope.agent,
+            run: scope.run,
+            measure: order.measure,
+            restriction: order.id.clone(),
+            dimension: order.dimension.clone(),
+            ..self.act(verdict, by, reason, at)
+        }
+    }
+
+    /// The record of an operator's act, to be filled in.
+    pub(crate) fn act(&self, verdict: Verdict, by: &str, reason: &str, at: Timestamp) -> Decision {
+        Decision {
+            id: fresh_id("dec"),
+            verdict: verdict.into(),
+            reason: reason.to_owned(),
+            rule: "operator".into(),
+            decided_by: by.to_owned(),
+            decided_at: Some(at),
+            policy_version: self.config.load().version.clone(),
+            ..Decision::default()
+        }
+    }
+
+    /// Tells every replica of a person's change. Once this returns, the next check at any gateway
+    /// obeys it; if the state store is down, the next poll does.
+    pub(crate) async fn announce(&self, version: i64, order: Option<Restriction>) {
+        let marks = (0..self.backends.log.partitions())
+            .map(|partition| (Slot::orders(partition), version))
+            .collect();
+        let mark =
+            within(Duration::from_secs(1), "the state store", self.backends.state.mark(&marks));
+        let (marked, ()) = tokio::join!(
+            mark,
+            self.signal(Signal { restrictions_version: version, order, ..Signal::default() })
+        );
+        if let Err(error) = marked.and(self.orders.reach(version).await) {
+            tracing::warn!(%error, "replicas will learn of this change when they next poll");
+        }
+    }
+
+    async fn copy_provisional(&self) -> Result<()> {
+        let waiting: Vec<_> = self.orders.known.read().provisional.values().cloned().collect();
+        for order in waiting {
+            self.store_order(&order).await?;
+            self.orders.known.write().provisional.remove(&order.id);
+            self.backends.state.remove_provisional(&order.id).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Ids of one kind sort by time, which keeps an index on them compact.
+pub(crate) fn fresh_id(kind: &str) -> String {
+    format!("{kind}_{}", uuid::Uuid::now_v7().simple())
+}

@@ -1,0 +1,67 @@
+//! What the roles of one process share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use fleetward_backends::{Backends, Error, Result};
+use fleetward_core::Config;
+use fleetward_proto::Signal;
+use tokio::time::MissedTickBehavior;
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::Metrics;
+use crate::orders::Orders;
+
+pub(crate) struct Plane {
+    pub(crate) backends: Arc<Backends>,
+    pub(crate) config: ArcSwap<Config>,
+    pub(crate) orders: Orders,
+    pub(crate) metrics: Metrics,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Plane {
+    /// A lost signal only costs time, so a failure is not the caller's concern.
+    pub(crate) async fn signal(&self, signal: Signal) {
+        if let Err(error) =
+            within(Duration::from_secs(1), "the bus", self.backends.bus.publish(signal)).await
+        {
+            tracing::debug!(%error, "a signal was not published");
+        }
+    }
+
+    /// Runs `work` now and then once each `period`, until the plane stops. A spell of failures is
+    /// logged once.
+    pub(crate) async fn every<F>(&self, period: Duration, name: &str, mut work: impl FnMut() -> F)
+    where
+        F: Future<Output = Result<()>>,
+    {
+        let mut ticks = tokio::time::interval(period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let repeat = async {
+            let mut was_failing = false;
+            loop {
+                ticks.tick().await;
+                let outcome = work().await;
+                match &outcome {
+                    Err(error) if !was_failing => {
+                        tracing::warn!(%error, "{name} failed, and will be tried again")
+                    }
+                    Ok(()) if was_failing => tracing::info!("{name} works again"),
+                    _ => {}
+                }
+                was_failing = outcome.is_err();
+            }
+        };
+        self.stopping.run_until_cancelled(repeat).await;
+    }
+}
+
+pub(crate) async fn within<T>(
+    deadline: Duration,
+    who: &'static str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::time::timeout(deadline, work).await.unwrap_or(Err(Error::Timeout(who)))
+}

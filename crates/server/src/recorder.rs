@@ -1,0 +1,74 @@
+//! The recorder: copies the log into SQL, each event and verdict once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::Result;
+use fleetward_backends::log::{Stored, Topic};
+use fleetward_proto::record::Entry;
+use fleetward_proto::{Position, Record};
+
+use crate::plane::{Plane, within};
+use crate::stage::{self, Stage};
+
+/// Past this, readers make do with what is recorded.
+const RECORDER_WAIT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Recorder(pub(crate) Arc<Plane>);
+
+impl Stage for Recorder {
+    const NAME: &str = "recorder";
+    const TOPIC: Topic = Topic::Events;
+    const PACE: Duration = Duration::from_millis(20);
+
+    async fn take(&mut self, partition: u32) -> Result<i64> {
+        Ok(stage::stored_progress(&self.0, Self::NAME, partition).await?.next_offset)
+    }
+
+    async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
+        let (mut events, mut verdicts) = (Vec::with_capacity(batch.len()), Vec::new());
+        for stored in &batch {
+            if let Some(Record { entry: Some(Entry::Admitted(mut admitted)) }) =
+                stage::decode::<Self, _>(&self.0, stored)
+            {
+                // A check that is asked again is one event, but each answer is its own decision.
+                verdicts.extend(admitted.decision.take());
+                events.push((
+                    Position { partition: stored.partition, offset: stored.offset },
+                    admitted,
+                ));
+            }
+        }
+        let mut session = self.0.backends.sql.transaction().await?;
+        session.advance(Self::NAME, &stage::positions_after(&batch)).await?;
+        let new = session.insert_events(events).await?;
+        let new_runs = session
+            .count_into_runs(
+                &new.iter().filter_map(|admitted| admitted.event.as_ref()).collect::<Vec<_>>(),
+            )
+            .await?;
+        session.tally(&new, &new_runs).await?;
+        session.insert_verdicts(&verdicts).await?;
+        session.commit().await
+    }
+}
+
+impl Plane {
+    /// So that whoever has just sent an event finds it in SQL.
+    pub(crate) async fn let_recorder_catch_up(&self) {
+        let backends = &self.backends;
+        let caught_up = async {
+            let ends = backends.log.ends(Topic::Events).await?;
+            while stage::lag(
+                &ends,
+                &backends.sql.read().await?.positions(Recorder::NAME).await?,
+                |at| at.next_offset,
+            ) > 0
+            {
+                tokio::time::sleep(Recorder::PACE / 2).await;
+            }
+            Ok(())
+        };
+        let _ = within(RECORDER_WAIT, "the recorder", caught_up).await;
+    }
+}

@@ -1,0 +1,160 @@
+//! Starting and stopping the roles of one process.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use fleetward_backends::Backends;
+use fleetward_core::config::ConfigError;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::auth::Tokens;
+use crate::detector::Detector;
+use crate::gate::{Gate, Remediation};
+use crate::gateway::{Gateway, Ingest};
+use crate::metrics::Metrics;
+use crate::orders::Orders;
+use crate::plane::Plane;
+use crate::recorder::Recorder;
+use crate::replica::{self, ThisReplica};
+use crate::{Options, Role, api, stage};
+
+/// How long calls in flight get to finish.
+const DRAIN: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum StartError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Config(#[from] ConfigError),
+    #[error("{0}")]
+    Backend(fleetward_backends::Error),
+    #[error("cannot listen on {0}: {1}")]
+    #[diagnostic(help("choose another address with --listen"))]
+    Listen(SocketAddr, std::io::Error),
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl From<fleetward_backends::Error> for StartError {
+    fn from(error: fleetward_backends::Error) -> Self {
+        Self::Backend(error)
+    }
+}
+
+/// A replica with a dead task looks healthy and is not, so its process should end.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("a part of the server stopped: {0}")]
+pub struct TaskDied(String);
+
+/// Dropping it ends its tasks at once.
+pub struct Server {
+    address: SocketAddr,
+    plane: Arc<Plane>,
+    tasks: JoinSet<fleetward_backends::Result<()>>,
+}
+
+impl Server {
+    /// Returns once the restrictions in force are loaded and calls are being answered.
+    pub async fn start(options: Options) -> Result<Self, StartError> {
+        let config = ArcSwap::from_pointee(replica::load_config(&options)?);
+        let unusable = |error| StartError::Listen(options.listen, error);
+        let listener = TcpListener::bind(options.listen).await.map_err(unusable)?;
+        let address = listener.local_addr().map_err(unusable)?;
+        let backends = Backends::open(&options.location).await?;
+        let orders = Orders::load(Arc::clone(&backends)).await?;
+        let plane = Arc::new(Plane {
+            backends,
+            config,
+            orders,
+            metrics: Metrics::new(),
+            stopping: CancellationToken::new(),
+        });
+
+        let mut server = Self { address, plane: Arc::clone(&plane), tasks: JoinSet::new() };
+        let mut gateway = None;
+        for role in Role::ALL.into_iter().filter(|role| options.roles.contains(role)) {
+            match role {
+                Role::Gateway => gateway = Some(server.start_gateway(&options).await?),
+                Role::Detector => server.spawn(|plane| async move {
+                    stage::run(&plane, Detector::new(Arc::clone(&plane))).await
+                }),
+                Role::Recorder => server.spawn(|plane| async move {
+                    stage::run(&plane, Recorder(Arc::clone(&plane))).await
+                }),
+                Role::Gate => {
+                    let remediation = Remediation::new(Arc::clone(&plane), &options.remediators)?;
+                    let gate = Gate::new(Arc::clone(&plane), Arc::clone(&remediation));
+                    server.spawn(|plane| async move { stage::run(&plane, gate).await });
+                    server.spawn_infallible(remediation.run());
+                    server.spawn(|plane| async move {
+                        plane.review_fleet().await;
+                        Ok(())
+                    });
+                }
+            }
+        }
+        let routes =
+            api::routes(&plane, gateway).map_err(|error| StartError::Setup(error.to_string()))?;
+        server.spawn(|plane| api::serve(listener, routes, plane));
+        server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
+        server.spawn_infallible(async move { plane.follow_orders().await });
+        Ok(server)
+    }
+
+    async fn start_gateway(&mut self, options: &Options) -> Result<Arc<Gateway>, StartError> {
+        let gateway = Arc::new(Gateway::new(
+            Arc::clone(&self.plane),
+            Tokens::load(&self.plane, options).await?,
+        ));
+        let ingest = Ingest(Arc::clone(&gateway));
+        self.spawn(|plane| async move { stage::run(&plane, ingest).await });
+        self.spawn_infallible(Arc::clone(&gateway).follow());
+        Ok(gateway)
+    }
+
+    fn spawn<F>(&mut self, task: impl FnOnce(Arc<Plane>) -> F)
+    where
+        F: Future<Output = fleetward_backends::Result<()>> + Send + 'static,
+    {
+        self.tasks.spawn(task(Arc::clone(&self.plane)));
+    }
+
+    fn spawn_infallible(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(futures::FutureExt::map(task, Ok));
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Waits for any task to end, which none does while all is well.
+    pub async fn failed(&mut self) -> TaskDied {
+        TaskDied(match self.tasks.join_next().await {
+            Some(Ok(Err(error))) => error.to_string(),
+            Some(Err(panic)) => panic.to_string(),
+            Some(Ok(Ok(()))) | None => "it gave no reason".into(),
+        })
+    }
+
+    /// Ends streams, lets calls in flight finish, and closes the stores.
+    pub async fn stop(mut self) {
+        self.plane.stopping.cancel();
+        let drain = async {
+            while self.tasks.join_next().await.is_some() {}
+            self.plane.backends.close().await;
+        };
+        if tokio::time::timeout(DRAIN, drain).await.is_err() {
+            tracing::warn!("some work did not finish in time");
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.plane.stopping.cancel();
+    }
+}

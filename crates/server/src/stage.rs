@@ -1,0 +1,180 @@
+//! The loop that every reader of the log runs in.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fleetward_backends::log::{Member, Reader, Stored, Topic};
+use fleetward_backends::sql::{Positions, Progress};
+use fleetward_backends::{Error, Result};
+use tokio::time::{Instant, MissedTickBehavior};
+
+use crate::plane::Plane;
+
+const TICK: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+
+/// A stage stores its position with its effects. After any error it forgets everything and is
+/// given its partitions anew, so recovery from a fault is the same code as a start.
+pub(crate) trait Stage {
+    const NAME: &str;
+    const TOPIC: Topic;
+    /// The least time from one batch to the next. Waiting makes batches larger and so cheaper.
+    const PACE: Duration = Duration::ZERO;
+
+    /// Loads what is stored of a partition, and says at which offset to go on.
+    async fn take(&mut self, partition: u32) -> Result<i64>;
+
+    fn forget(&mut self, _partition: u32) {}
+
+    async fn process(&mut self, batch: Vec<Stored>) -> Result<()>;
+
+    /// Called four times a second.
+    async fn tick(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Returns when the plane stops, or with an error that trying again cannot mend.
+pub(crate) async fn run<S: Stage>(plane: &Plane, mut stage: S) -> Result<()> {
+    let member = plane.backends.log.join(S::TOPIC, S::NAME)?;
+    let mut next_offsets = BTreeMap::new();
+    let work = async {
+        loop {
+            match follow(plane, &mut stage, &*member, &mut next_offsets).await {
+                Ok(()) => continue,
+                Err(fatal @ Error::Setup(_)) => return Err(fatal),
+                Err(error) => {
+                    tracing::warn!(%error, "the {} goes back to its stored position", S::NAME)
+                }
+            }
+            plane.metrics.stage_failures.add(S::NAME, 1);
+            std::mem::take(&mut next_offsets)
+                .into_keys()
+                .for_each(|partition| stage.forget(partition));
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    };
+    plane.stopping.run_until_cancelled(work).await.unwrap_or(Ok(()))
+}
+
+/// Works on the member's share of the partitions until that share changes.
+async fn follow<S: Stage>(
+    plane: &Plane,
+    stage: &mut S,
+    member: &dyn Member,
+    next_offsets: &mut BTreeMap<u32, i64>,
+) -> Result<()> {
+    let mut share = member.share();
+    let partitions = share.borrow_and_update().clone();
+    next_offsets
+        .extract_if(.., |partition, _| !partitions.contains(partition))
+        .for_each(|(lost, _)| stage.forget(lost));
+    if partitions.is_empty() {
+        return share.changed().await.map_err(|_| Error::Closed);
+    }
+    for partition in partitions {
+        if let std::collections::btree_map::Entry::Vacant(gained) = next_offsets.entry(partition) {
+            gained.insert(stage.take(partition).await?);
+        }
+    }
+    let mut reader = open_reader::<S>(plane, next_offsets).await?;
+    tracing::info!(partitions = ?next_offsets.keys(), "the {} is reading", S::NAME);
+
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut reported = Instant::now();
+    loop {
+        tokio::select! {
+            biased;
+            changed = share.changed() => return changed.map_err(|_| Error::Closed),
+            _ = ticks.tick() => {
+                stage.tick().await?;
+                if reported.elapsed() >= REPORT_EVERY {
+                    member.report(&pairs(next_offsets));
+                    reported = Instant::now();
+                }
+            }
+            batch = reader.next() => {
+                let (batch, started) = (batch?, Instant::now());
+                plane.metrics.processed.add(S::NAME, batch.len());
+                next_offsets.extend(batch.iter().map(|record| (record.partition, record.offset + 1)));
+                stage.process(batch).await?;
+                if started.elapsed() < S::PACE {
+                    tokio::time::sleep_until(started + S::PACE).await;
+                }
+            }
+        }
+    }
+}
+
+async fn open_reader<S: Stage>(
+    plane: &Plane,
+    next_offsets: &BTreeMap<u32, i64>,
+) -> Result<Box<dyn Reader>> {
+    let log = &plane.backends.log;
+    let ends = log.ends(S::TOPIC).await?;
+    for (partition, next_offset) in next_offsets {
+        // Going on would pass over every new record until the log had grown back to this length.
+        if let Some(end) = ends.get(*partition as usize).filter(|end| *end < next_offset) {
+            return Err(Error::Setup(format!(
+                "the {} is at offset {next_offset} of partition {partition} of `{}`, which ends at {end}: \
+                 the topic was replaced or cut short",
+                S::NAME,
+                S::TOPIC.name()
+            )));
+        }
+    }
+    log.read(S::TOPIC, &pairs(next_offsets)).await
+}
+
+fn pairs(next_offsets: &BTreeMap<u32, i64>) -> Vec<(u32, i64)> {
+    next_offsets.iter().map(|(partition, offset)| (*partition, *offset)).collect()
+}
+
+/// Where a stage stands in one partition, as SQL has it.
+pub(crate) async fn stored_progress(
+    plane: &Plane,
+    stage: &str,
+    partition: u32,
+) -> Result<Progress> {
+    Ok(plane
+        .backends
+        .sql
+        .read()
+        .await?
+        .positions(stage)
+        .await?
+        .remove(&partition)
+        .unwrap_or_default())
+}
+
+/// Where a stage stands once it has processed `batch`.
+pub(crate) fn positions_after(batch: &[Stored]) -> Positions {
+    batch
+        .iter()
+        .map(|record| (record.partition, Progress { next_offset: record.offset + 1, watermark: 0 }))
+        .collect()
+}
+
+/// The records between `positions` and the log's `ends`.
+pub(crate) fn lag(ends: &[i64], positions: &Positions, offset: fn(&Progress) -> i64) -> u64 {
+    (0..)
+        .zip(ends)
+        .map(|(partition, end)| {
+            (end - positions.get(&partition).map_or(0, offset)).max(0).unsigned_abs()
+        })
+        .sum()
+}
+
+/// A record that cannot be read is counted and passed over, so that it never blocks its partition.
+pub(crate) fn decode<S: Stage, M: prost::Message + Default>(
+    plane: &Plane,
+    record: &Stored,
+) -> Option<M> {
+    let decoded = M::decode(record.payload.as_ref()).inspect_err(|error| {
+        tracing::error!(%error, record.partition, record.offset, "the {} passes over an unreadable record", S::NAME);
+        plane.metrics.skipped.add(S::NAME, 1);
+    });
+    decoded.ok()
+}
