@@ -6,6 +6,7 @@ mod context;
 mod error;
 mod output;
 mod scope;
+mod signals;
 
 use std::env;
 use std::process::ExitCode;

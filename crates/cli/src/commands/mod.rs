@@ -13,6 +13,7 @@ mod restrict;
 mod restrictions;
 mod resume;
 mod runs;
+mod serve;
 mod status;
 mod tail;
 mod timeline;
@@ -25,6 +26,8 @@ use crate::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run the plane: on this machine alone, or as a replica of a cluster
+    Serve(serve::Args),
     /// Show what needs attention, and whether the plane is healthy
     Status,
     /// Stop an agent, a run, a label or the fleet, and see who has stopped
@@ -69,11 +72,12 @@ pub enum Command {
 impl Command {
     /// The others run on one thread, which starts sooner.
     pub fn needs_every_core(&self) -> bool {
-        matches!(self, Self::Replay(_))
+        matches!(self, Self::Serve(_) | Self::Replay(_))
     }
 
     pub async fn run(self, cx: &Context) -> Result {
         match self {
+            Self::Serve(args) => args.run(cx).await,
             Self::Status => status::run(cx).await,
             Self::Kill(args) => args.run(Measure::Kill, cx).await,
             Self::Pause(args) => args.run(Measure::Pause, cx).await,

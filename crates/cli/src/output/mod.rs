@@ -2,6 +2,7 @@
 
 pub mod entry;
 pub mod format;
+pub mod logs;
 mod table;
 pub mod text;
 

@@ -1,0 +1,182 @@
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use clap::value_parser;
+use fleetward_proto::DEFAULT_ADDRESS;
+use fleetward_server::{Cluster, Location, Options, Role, Server};
+use miette::{IntoDiagnostic, Report, WrapErr, miette};
+use serde_json::json;
+
+use crate::args;
+use crate::context::Context;
+use crate::error::Result;
+use crate::output::{Table, format, logs};
+use crate::signals::Signals;
+
+/// No flag, since any user of the machine can read a process's arguments.
+const ADMIN_TOKEN: &str = "FLEETWARD_ADMIN_TOKEN";
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+FLEETWARD_ADMIN_TOKEN, if set, is accepted as an admin token. \
+FLEETWARD_LOG filters the logs on stderr, as in `debug` or `warn,fleetward_server=debug`.")]
+pub struct Args {
+    /// For gRPC and HTTP. Port 0 takes a free one
+    #[arg(long, env = "FLEETWARD_LISTEN", value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
+    #[arg(value_parser = address)]
+    listen: SocketAddr,
+    /// The YAML configuration. It is read again whenever it changes
+    #[arg(long, env = "FLEETWARD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The gRPC address of a remediator that the configuration names. Repeatable
+    #[arg(long = "remediator", env = "FLEETWARD_REMEDIATORS", value_name = "NAME=URL")]
+    #[arg(value_parser = args::pair, value_delimiter = ',', hide_env_values = true)]
+    remediators: Vec<(String, String)>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster (give all three services, or none)")]
+struct ClusterArgs {
+    /// Bootstrap servers, separated by commas
+    #[arg(long, env = "FLEETWARD_KAFKA", value_name = "HOST:PORT")]
+    kafka: Option<String>,
+    /// As redis://HOST:PORT
+    #[arg(long, env = "FLEETWARD_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<String>,
+    /// As postgres://USER@HOST:PORT/DATABASE
+    #[arg(long, env = "FLEETWARD_POSTGRES_URL", value_name = "URL", hide_env_values = true)]
+    postgres_url: Option<String>,
+    /// Run only these of gateway, detector, gate and recorder. Repeatable [default: all]
+    #[arg(long = "role", env = "FLEETWARD_ROLE", value_name = "ROLE", value_delimiter = ',')]
+    roles: Vec<Role>,
+    /// Starts the name of every topic, consumer group and Redis key
+    #[arg(long, env = "FLEETWARD_PREFIX", default_value = "fleetward")]
+    prefix: String,
+    /// For topics that do not exist yet. It cannot change later
+    #[arg(long, env = "FLEETWARD_PARTITIONS", value_name = "N", default_value_t = 16)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    partitions: u32,
+    /// For topics that do not exist yet [default: the broker's]
+    #[arg(long, env = "FLEETWARD_REPLICATION", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    replication: Option<u32>,
+}
+
+impl Args {
+    pub async fn run(self, cx: &Context) -> Result {
+        let options = self.into_options(cx)?;
+        logs::to_stderr()?;
+        // Listening from before the start, so that no signal falls between the two.
+        let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;
+        let mut server = tokio::select! {
+            started = Server::start(options.clone()) => started.map_err(Report::new)?,
+            () = signals.next() => return Ok(()),
+        };
+        // A plane must not stop because nobody reads its stdout.
+        let _ = announce(server.address(), &options, cx);
+
+        tokio::select! {
+            failure = server.failed() => return Err(Report::new(failure).into()),
+            () = signals.next() => tracing::info!("draining; a second signal stops at once"),
+        }
+        tokio::select! {
+            () = server.stop() => Ok(()),
+            () = signals.next() => Err(miette!("stopped before draining").into()),
+        }
+    }
+
+    fn into_options(self, cx: &Context) -> Result<Options> {
+        let mut roles = Role::ALL.to_vec();
+        roles.retain(|role| self.cluster.roles.is_empty() || self.cluster.roles.contains(role));
+        let admin_token = std::env::var(ADMIN_TOKEN).ok();
+        let admin_token = admin_token.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let cluster = self.cluster.into_cluster()?;
+        if cluster.is_none() && roles != Role::ALL {
+            return Err(miette!(
+                help = "leave it out, or give --kafka, --redis-url and --postgres-url",
+                "--role needs the cluster back end: an embedded plane is one process with every role"
+            )
+            .into());
+        }
+        let folder = &cx.data_folder;
+        Ok(Options {
+            token_folder: (cluster.is_none() || admin_token.is_none()).then(|| folder.clone()),
+            location: cluster.map_or_else(|| Location::Embedded(folder.clone()), Location::Cluster),
+            listen: self.listen,
+            roles,
+            config: self.config,
+            admin_token,
+            remediators: self.remediators.into_iter().collect(),
+        })
+    }
+}
+
+impl ClusterArgs {
+    fn into_cluster(self) -> Result<Option<Cluster>> {
+        let Self { prefix, partitions, replication, .. } = self;
+        match (self.kafka, self.redis_url, self.postgres_url) {
+            (None, None, None) => Ok(None),
+            (Some(kafka), Some(redis_url), Some(postgres_url)) => Ok(Some(Cluster {
+                kafka,
+                redis_url,
+                postgres_url,
+                prefix,
+                partitions,
+                replication,
+            })),
+            (kafka, redis_url, postgres_url) => {
+                let missing = [
+                    kafka.is_none().then_some("--kafka (FLEETWARD_KAFKA)"),
+                    redis_url.is_none().then_some("--redis-url (FLEETWARD_REDIS_URL)"),
+                    postgres_url.is_none().then_some("--postgres-url (FLEETWARD_POSTGRES_URL)"),
+                ];
+                Err(miette!(
+                    help = "give all three services for a cluster, or none for an embedded plane",
+                    "missing {}",
+                    missing.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+                )
+                .into())
+            }
+        }
+    }
+}
+
+fn announce(address: SocketAddr, options: &Options, cx: &Context) -> Result {
+    let url = format!("http://{address}");
+    let listening = format!("Fleetward is listening on {url}");
+    cx.out.show(&json!({ "url": url, "message": listening }), |_| {
+        cx.out.line(&listening)?;
+        let mut fields = Table::fields();
+        match &options.location {
+            Location::Embedded(folder) => fields.field("Data", folder.display()),
+            Location::Cluster(_) => fields.field("Roles", format::list(&options.roles)),
+        };
+        if options.roles.contains(&Role::Gateway) {
+            let mut status = "fleetward status".to_owned();
+            if address.to_string() != DEFAULT_ADDRESS {
+                status += &format!(" --url {url}");
+            }
+            // On a cluster, only the replica that started first has them.
+            match options.token_folder.as_ref().filter(|it| it.join("admin.token").exists()) {
+                Some(folder) => {
+                    let shown = folder.display();
+                    fields.field("Tokens", format_args!("admin.token and agent.token in {shown}"));
+                    if *folder != fleetward::data_folder() {
+                        status += &format!(" --data {shown}");
+                    }
+                }
+                None => status += " --token TOKEN",
+            }
+            fields.field("Try", status);
+        }
+        cx.out.table(fields)
+    })
+}
+
+/// Parses `HOST:PORT`, where the host may be a name such as `localhost`.
+fn address(written: &str) -> Result<SocketAddr, String> {
+    let found = written.to_socket_addrs().ok().and_then(Iterator::min);
+    found.ok_or_else(|| format!("expected a host and a port, such as {DEFAULT_ADDRESS}"))
+}
