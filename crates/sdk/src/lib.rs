@@ -18,7 +18,7 @@ pub use event::{Call, Event};
 pub use fleetward_proto as proto;
 pub use permit::{Guidance, Permit};
 pub use refusal::Refusal;
-pub use remediator::{RemedyError, serve_remediator};
+pub use remediator::{RemedyError, serve_remediator, serve_remediator_with_undo};
 pub use run::{Run, RunBuilder};
 pub use settings::Settings;
 pub use tokio_util::sync::CancellationToken;

@@ -1,6 +1,7 @@
 //! Serving the `Remediator` service from one function.
 
 use std::collections::{HashMap, VecDeque};
+use std::pin::Pin;
 use std::sync::Arc;
 
 use fleetward_proto::remediator_server::{Remediator, RemediatorServer};
@@ -30,35 +31,76 @@ where
     F: Fn(RemediateRequest) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<String, RemedyError>> + Send + 'static,
 {
-    let service = RemediatorServer::new(Service { remediate, notes: Mutex::default() });
+    serve(listener, boxed(remediate), None).await
+}
+
+/// As [`serve_remediator`], and calls `undo` when a remedy is lifted.
+pub async fn serve_remediator_with_undo<F, Fut, U, UFut>(
+    listener: TcpListener,
+    remediate: F,
+    undo: U,
+) -> Result<(), transport::Error>
+where
+    F: Fn(RemediateRequest) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<String, RemedyError>> + Send + 'static,
+    U: Fn(RemediateRequest) -> UFut + Send + Sync + 'static,
+    UFut: Future<Output = Result<String, RemedyError>> + Send + 'static,
+{
+    serve(listener, boxed(remediate), Some(boxed(undo))).await
+}
+
+type Work = Pin<Box<dyn Future<Output = Result<String, RemedyError>> + Send>>;
+type Handler = Box<dyn Fn(RemediateRequest) -> Work + Send + Sync>;
+type Reply = Result<Response<RemediateResponse>, Status>;
+
+fn boxed<Fut>(handler: impl Fn(RemediateRequest) -> Fut + Send + Sync + 'static) -> Handler
+where
+    Fut: Future<Output = Result<String, RemedyError>> + Send + 'static,
+{
+    Box::new(move |request| Box::pin(handler(request)))
+}
+
+async fn serve(
+    listener: TcpListener,
+    remediate: Handler,
+    undo: Option<Handler>,
+) -> Result<(), transport::Error> {
+    let service = RemediatorServer::new(Service { remediate, undo, notes: Mutex::default() });
     let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
     Server::builder().serve_with_incoming(service, incoming).await
 }
 
-struct Service<F> {
-    remediate: F,
+struct Service {
+    remediate: Handler,
+    undo: Option<Handler>,
     notes: Mutex<Notes>,
 }
 
-#[tonic::async_trait]
-impl<F, Fut> Remediator for Service<F>
-where
-    F: Fn(RemediateRequest) -> Fut + Send + Sync + 'static,
-    Fut: Future<Output = Result<String, RemedyError>> + Send + 'static,
-{
-    async fn remediate(
-        &self,
-        request: Request<RemediateRequest>,
-    ) -> Result<Response<RemediateResponse>, Status> {
-        let request = request.into_inner();
+impl Service {
+    async fn once(&self, handler: &Handler, request: RemediateRequest) -> Reply {
         if request.idempotency_key.is_empty() {
             return Err(Status::invalid_argument("`idempotency_key` must not be empty"));
         }
         let note = self.notes.lock().slot(&request.idempotency_key);
-        match note.get_or_try_init(|| (self.remediate)(request)).await {
+        match note.get_or_try_init(|| handler(request)).await {
             Ok(note) => Ok(Response::new(RemediateResponse { note: note.clone() })),
             Err(error) => Err(Status::internal(error.to_string())),
         }
+    }
+}
+
+#[tonic::async_trait]
+impl Remediator for Service {
+    async fn remediate(&self, request: Request<RemediateRequest>) -> Reply {
+        self.once(&self.remediate, request.into_inner()).await
+    }
+
+    async fn undo(&self, request: Request<RemediateRequest>) -> Reply {
+        let undo = self
+            .undo
+            .as_ref()
+            .ok_or_else(|| Status::unimplemented("this remediator undoes nothing"))?;
+        self.once(undo, request.into_inner()).await
     }
 }
 

@@ -92,7 +92,9 @@ impl KafkaLog {
             match outcome {
                 Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
                 Err((name, code)) => {
-                    return Err(Error::Setup(format!("the topic {name} cannot be created: {code}")));
+                    return Err(Error::Setup(format!(
+                        "the topic {name} cannot be created: {code}"
+                    )));
                 }
             }
         }

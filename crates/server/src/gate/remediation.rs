@@ -93,10 +93,13 @@ impl Remediation {
             attempt.unwrap_or_else(|_| Err(Status::deadline_exceeded("it did not answer in time")));
         self.plane.metrics.remediations.add(if attempt.is_ok() { "done" } else { "failed" }, 1);
 
+        let cannot_undo = call.undo
+            && attempt.as_ref().is_err_and(|status| status.code() == tonic::Code::Unimplemented);
         let stored = match attempt
             .map_err(|status| admit::note(format!("{:?}: {}", status.code(), status.message())))
         {
             Ok(note) => self.settle(&call, Outcome::Done, &admit::note(note)).await,
+            Err(why) if cannot_undo => self.settle(&call, Outcome::Failed, &why).await,
             Err(why) if call.attempts >= settings.attempts.get() => self.give_up(&call, &why).await,
             Err(why) => {
                 let backoff = settings
@@ -121,7 +124,12 @@ impl Remediation {
             .ok_or_else(|| Status::not_found("this gate has no address for it"))?;
         let mut request = Request::new(call.request.clone());
         request.set_timeout(deadline);
-        Ok(endpoint.remediate(request).await?.into_inner().note)
+        let answer = if call.undo {
+            endpoint.undo(request).await
+        } else {
+            endpoint.remediate(request).await
+        };
+        answer.map(|answer| answer.into_inner().note)
     }
 
     async fn settle(&self, call: &Call, outcome: Outcome, note: &str) -> Result<()> {
