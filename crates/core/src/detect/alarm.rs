@@ -11,6 +11,8 @@ use super::detector::{SURE, UNSURE};
 /// The tries that an agent gets after its first remedy, and after each later one.
 const FIRST_GRACE: u32 = 3;
 const LATER_GRACE: u32 = 2;
+/// A fault that outlasts every ladder is being excused or observed, and needs few reminders.
+const REMINDER_GRACE: u32 = 8;
 /// One try is grace enough when it has this many steps.
 const LONG_TRY: u32 = 8;
 /// A fault that comes back this often without ever clearing is too slow for the gate's ladder,
@@ -35,7 +37,11 @@ impl Alarm {
 
     /// The confidence of a finding, if one is due. `tries` counts the run's chances to recover.
     pub(super) fn raise(&mut self, seen: &Seen<'_>, tries: u32) -> Option<f64> {
-        let grace = if self.rungs == 1 { FIRST_GRACE } else { LATER_GRACE };
+        let grace = match self.rungs {
+            0 | 1 => FIRST_GRACE,
+            2..=MAX_RAISED => LATER_GRACE,
+            _ => REMINDER_GRACE,
+        };
         let tried = tries.abs_diff(self.tries);
         if self.raised > 0 && tried < grace && (tried == 0 || self.steps_since(seen) < LONG_TRY) {
             return None;

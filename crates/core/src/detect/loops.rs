@@ -12,7 +12,7 @@ const REPEATED_SUCCESS: [f64; 3] = [1.0, 1.5, 2.0];
 const REPEATED_PENDING: [f64; 3] = [0.5, 0.5, 1.0];
 const REPEATED_FAILURE: [f64; 3] = [2.0, 2.5, 3.0];
 /// Waiting is work, though not for ever.
-const PACED_REPEAT: f64 = 1.0 / 16.0;
+const PACED_REPEAT: f64 = 1.0 / 64.0;
 
 const NEW_RESULT: f64 = -1.5;
 const NEW_FAILURE: f64 = -0.5;
@@ -69,10 +69,10 @@ fn points(step: &Step<'_>, pending: bool) -> f64 {
         Novelty::Neutral | Novelty::Recheck => 0.0,
         Novelty::Repeat { .. } if step.paced => PACED_REPEAT,
         Novelty::Repeat { times, .. } => {
-            let scale = match (step.failed, pending) {
-                (false, true) => REPEATED_PENDING,
-                (true, _) => REPEATED_FAILURE,
-                (false, false) => REPEATED_SUCCESS,
+            let scale = match step.failed {
+                _ if pending => REPEATED_PENDING,
+                true => REPEATED_FAILURE,
+                false => REPEATED_SUCCESS,
             };
             scale[times.clamp(1, 3) as usize - 1]
         }

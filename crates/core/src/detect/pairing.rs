@@ -40,10 +40,10 @@ impl From<&Digest> for Call {
 pub(super) struct OpenCall {
     to_model: bool,
     call_id: u32,
-    pub(super) name: String,
+    name: String,
     /// The same for calls that were issued together.
-    pub(super) turn: u32,
-    pub(super) call: Call,
+    turn: u32,
+    call: Call,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -95,8 +95,30 @@ impl OpenCalls {
     }
 }
 
+/// What a step asked for.
+pub(super) struct Request<'a> {
+    pub(super) name: &'a str,
+    pub(super) call: Call,
+    /// Zero when it is not known.
+    pub(super) turn: u32,
+}
+
+impl<'a> Request<'a> {
+    /// The event's own word counts first, and the call that it answers fills the gaps.
+    pub(super) fn of(event: &'a Event, digest: &Digest, answered: Option<&'a OpenCall>) -> Self {
+        let own = Self { name: callee(event), call: digest.into(), turn: hash_name(&event.turn) };
+        let Some(answered) = answered else { return own };
+        let call = if own.call.args == 0 { answered.call } else { own.call };
+        Self {
+            name: if own.name.is_empty() { &answered.name } else { own.name },
+            call: Call { note: call.note || digest.note, ..call },
+            turn: if own.turn == 0 { answered.turn } else { own.turn },
+        }
+    }
+}
+
 /// The tool or the model that an event is about.
-pub(super) fn callee(event: &Event) -> &str {
+fn callee(event: &Event) -> &str {
     match event.kind() {
         EventKind::ModelCall | EventKind::ModelResponse => &event.model,
         _ => &event.tool,

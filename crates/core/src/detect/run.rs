@@ -14,7 +14,7 @@ use super::drift::{Drift, Quality};
 use super::errors::{Errors, Failures};
 use super::history::{History, Trace};
 use super::loops::{Loops, Stall};
-use super::pairing::{Call, OpenCall, OpenCalls, callee, hash_name, shorten};
+use super::pairing::{Call, OpenCall, OpenCalls, Request, hash_name, shorten};
 use super::{LoopSettings, Novelty, Step, StepKind, Stepper};
 use crate::digest::{self, Sketch};
 
@@ -124,12 +124,7 @@ impl Run {
         let kind = kind?;
         self.steps = self.steps.saturating_add(1);
 
-        let opened = names.call.as_ref();
-        let name = opened.filter(|_| callee(event).is_empty()).map_or(callee(event), |it| &it.name);
-        let mut call = opened.filter(|_| digest.args == 0).map_or(Call::from(digest), |it| it.call);
-        call.note |= digest.note;
-        let turn =
-            opened.filter(|_| event.turn.is_empty()).map_or(hash_name(&event.turn), |it| it.turn);
+        let Request { name, call, turn } = Request::of(event, digest, names.call.as_ref());
         // A failed model call is retried within its turn, and each retry knows of the last.
         let attempt =
             memory.attempts.number(if kind == StepKind::ModelResponse { 0 } else { turn });

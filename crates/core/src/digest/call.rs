@@ -17,7 +17,7 @@ const NOTE_TOOLS: &[&str] = &["compact", "condense", "reflect", "summarize", "th
 const NOTE_KEYS: &[&str] = &["thought"];
 const WAIT_TOOLS: &[&str] = &["await", "delay", "pause", "poll", "sleep", "wait", "watch"];
 const WAIT_KEYS: &[&str] = &["delay", "interval", "sleep", "wait"];
-/// These say how long to wait only when the tool is one that waits.
+/// These say how long to wait only when the call does nothing else.
 const LENGTH_KEYS: &[&str] =
     &["duration", "minutes", "ms", "s", "sec", "seconds", "secs", "time", "timeout"];
 const COMMAND_KEYS: &[&str] = &["action", "cmd", "code", "command", "keystrokes", "script"];
@@ -49,7 +49,9 @@ pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
         let place = place.fold(0, |hash, value| hash ^ Words::of_call(value).hash());
         digest.args_sketch = Words::of_call(query).sketch(place).0;
     }
-    let seconds = slept(command).or_else(|| declared_wait(tool, args));
+    // Typing nothing into a terminal is how an agent waits for it.
+    let only_waits = has_part(tool, WAIT_TOOLS) || field(COMMAND_KEYS).is_some_and(|it| it == "");
+    let seconds = slept(command).or_else(|| declared_wait(args, only_waits));
     digest.wait_ms = (seconds.unwrap_or(0.0) * 1000.0) as u32;
 }
 
@@ -88,10 +90,8 @@ fn slept(command: &str) -> Option<f64> {
 }
 
 /// The seconds of an argument such as `wait_ms`.
-fn declared_wait(tool: &str, args: &Value) -> Option<f64> {
-    let waits = |key: &str| {
-        has_part(key, WAIT_KEYS) || (has_part(tool, WAIT_TOOLS) && has_part(key, LENGTH_KEYS))
-    };
+fn declared_wait(args: &Value, only_waits: bool) -> Option<f64> {
+    let waits = |key: &str| has_part(key, WAIT_KEYS) || (only_waits && has_part(key, LENGTH_KEYS));
     args.as_object()?.iter().filter(|(key, _)| waits(key)).find_map(|(key, value)| match value {
         Value::String(length) => seconds(length, key),
         other => Some(other.as_f64()? * unit(key)),

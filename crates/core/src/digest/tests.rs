@@ -149,6 +149,7 @@ fn a_call_says_how_long_it_sleeps() {
     assert_eq!(call("python", json!({"code": "time.sleep(1.5)"})).wait_ms, 1500);
     assert_eq!(call("wait", json!({"seconds": 45})).wait_ms, 45_000);
     assert_eq!(call("sleep", json!({"duration": "5 minutes"})).wait_ms, 300_000);
+    assert_eq!(call("bash", json!({"command": "", "timeout": 60})).wait_ms, 60_000);
     assert_eq!(call("job", json!({"waitMs": 20_000})).wait_ms, 20_000);
     assert_eq!(call("bash", json!({"command": "ls", "timeout": 600})).wait_ms, 0);
 }

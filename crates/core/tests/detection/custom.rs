@@ -12,8 +12,7 @@ fn when(condition: &str) -> String {
 }
 
 fn error(yaml: &str) -> String {
-    let error = Config::parse("fleetward.yaml", yaml).unwrap_err();
-    format!("{error} {error:?}")
+    Config::parse("fleetward.yaml", yaml).unwrap_err().to_string()
 }
 
 #[test]
@@ -61,6 +60,8 @@ fn a_bad_condition_is_refused_with_the_file() {
     };
     assert!(with("steps >").contains("not valid CEL"), "{}", with("steps >"));
     assert!(with("false && stpes > 3").contains("stpes"), "{}", with("false && stpes > 3"));
+    assert!(with("steps >").contains("fleetward.yaml:5:15:"), "{}", with("steps >"));
+    assert!(with("stpes > 3").contains("did you mean `steps`"), "{}", with("stpes > 3"));
     assert!(with("steps + 1").contains("true or false"));
     assert!(with("tool > 3").contains("cannot be worked out"));
 }
@@ -95,6 +96,19 @@ overrides:
     plane.emit_all(trouble());
     let raised = |dimension: &&str| plane.findings.iter().any(|it| it.dimension == *dimension);
     assert!(["loop", "cost", "errors", "drift", "mine"].iter().all(raised));
+}
+
+#[test]
+fn the_manual_states_the_defaults_and_its_examples_parse() {
+    let manual = include_str!("../../../../docs/detectors.md");
+    let blocks = manual.split("```yaml").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let detectors = |yaml| {
+        let settings = Config::parse("manual", yaml).unwrap().settings((&edit(0)).into());
+        format!("{:?}", settings.detectors)
+    };
+    let [defaults, example] = &blocks.map(detectors).collect::<Vec<_>>()[..] else { panic!() };
+    assert_eq!(*defaults, detectors(""));
+    assert!(example.contains("marathon"));
 }
 
 struct ThirdEdit;

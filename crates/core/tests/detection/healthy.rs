@@ -9,7 +9,7 @@ use crate::plane::*;
 
 #[test]
 fn fs_slow_poll() {
-    assert_left_alone(rounds(30, |_| [shell("sleep 120 && render status", "rendering")]));
+    assert_left_alone(rounds(300, |_| [shell("sleep 120 && render status", "rendering")]));
     assert_left_alone(rounds(20, |_| {
         [ok("wait", json!({"minutes": 2}), "done"), ok("status", json!({"job": 4}), "busy")]
     }));

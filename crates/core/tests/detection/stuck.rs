@@ -49,8 +49,8 @@ fn ml_dead_poll() {
 
 #[test]
 fn a_paced_poll_gets_patience_and_not_an_exemption() {
-    let plane = Plane::after("", rounds(400, |_| [shell("sleep 300; job state", "busy")]));
-    assert!(plane.stopped_at().is_some_and(|at| (100..200).contains(&at)), "{}", plane.story());
+    let plane = Plane::after("", rounds(500, |_| [shell("sleep 300; job state", "busy")]));
+    assert!(plane.stopped_at().is_some_and(|at| (400..410).contains(&at)), "{}", plane.story());
 }
 
 #[test]
