@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::Link;
 use super::entry::{Entry, MAX_EVENT_BYTES};
 use super::outbox::{Batch, Place};
-use super::standings::Standing;
+use super::standing::Standing;
 use super::wire::no_answer;
 use crate::Refusal;
 

@@ -5,7 +5,7 @@ use tokio::sync::watch;
 
 use super::ask::Question;
 use super::entry::Source;
-use super::standings::Standing;
+use super::standing::Standing;
 use super::{Clearance, Link};
 use crate::Refusal;
 

@@ -10,6 +10,7 @@ mod emitter;
 mod entry;
 mod followed;
 mod outbox;
+mod standing;
 mod standings;
 mod watcher;
 mod wire;

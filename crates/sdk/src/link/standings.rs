@@ -1,17 +1,15 @@
 //! What is known to be in force on each run, and what the plane has yet to be told about it.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
-use fleetward_proto::{
-    self as proto, Acknowledgement, Measure, OutageRule, Restriction, WatchRequest, Watched,
-};
+use fleetward_proto::{self as proto, Acknowledgement, Restriction, WatchRequest, Watched};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::entry::{Key, Source};
+use super::standing::Standing;
 use crate::Refusal;
 
 /// No valid identity is this large, and a larger one could break the stream that all runs share.
@@ -22,41 +20,6 @@ const MAX_OWED: usize = 100_000;
 
 /// Names one subscription. A new one is used each time, so that stale answers can be told apart.
 type Handle = u64;
-
-/// What is known about one run.
-#[derive(Debug, Default)]
-pub struct Standing {
-    /// Strictest first.
-    pub restrictions: Vec<Restriction>,
-    pub outage: OutageRule,
-    /// Why the plane will not let this run be watched.
-    pub rejection: Option<Refusal>,
-    /// The plane has answered since this was last in doubt.
-    pub confirmed: bool,
-    out_of_touch: bool,
-    pub cancellation: CancellationToken,
-}
-
-impl Standing {
-    /// What ends the run, and cancels its work.
-    pub fn kill(&self) -> Option<Refusal> {
-        Refusal::from_order(&self.restrictions, Measure::Kill)
-            .or_else(|| self.out_of_touch.then_some(Refusal::OutOfTouch))
-    }
-
-    /// What keeps the run from acting.
-    pub fn stop(&self) -> Option<Refusal> {
-        self.kill().or_else(|| Refusal::from_order(&self.restrictions, Measure::Pause))
-    }
-
-    fn stops(&self) -> impl Iterator<Item = &Restriction> {
-        self.restrictions.iter().filter(|order| order.stops())
-    }
-
-    fn knows(&self, order: &Restriction) -> bool {
-        self.restrictions.iter().any(|known| known.id == order.id)
-    }
-}
 
 struct Subscription {
     source: Arc<Source>,
@@ -76,10 +39,13 @@ pub struct Standings {
     last_handle: Handle,
     to_add: BTreeSet<Key>,
     to_remove: Vec<Handle>,
-    /// The plane could not say just then. They are added again on the next heartbeat.
+    /// The plane could not say for sure. It is asked again on the next heartbeat.
     to_retry: BTreeSet<Key>,
     owed: VecDeque<Acknowledgement>,
     silent: bool,
+    /// A heartbeat has come on this stream. A gateway that is cut off from the kill switch sends
+    /// none, but still answers with what it last knew.
+    vouched: bool,
 }
 
 impl Standings {
@@ -127,14 +93,7 @@ impl Standings {
             return;
         }
         self.doubt(key);
-        self.change(key, |standing| {
-            for order in restrictions {
-                if !standing.knows(order) {
-                    standing.restrictions.push(order.clone());
-                }
-            }
-            standing.restrictions.sort_by_key(|order| Reverse((order.measure, order.ordered_at)));
-        });
+        self.change(key, |standing| standing.add(restrictions));
         self.pass_down(key);
     }
 
@@ -144,12 +103,14 @@ impl Standings {
         self.change(key, |standing| standing.confirmed = false);
     }
 
-    /// Takes in a message from the watch stream.
-    pub fn hear(&mut self, standings: Vec<proto::Standing>) {
-        self.silent = false;
-        if standings.is_empty() {
-            self.to_add.append(&mut self.to_retry);
+    pub fn hear_heartbeat(&mut self) {
+        (self.silent, self.vouched) = (false, true);
+        for key in mem::take(&mut self.to_retry) {
+            self.resubscribe(key);
         }
+    }
+
+    pub fn hear(&mut self, standings: Vec<proto::Standing>) {
         let keys: Vec<_> = standings.into_iter().filter_map(|heard| self.adopt(heard)).collect();
         for key in keys {
             self.pass_down(key);
@@ -158,14 +119,19 @@ impl Standings {
 
     fn adopt(&mut self, heard: proto::Standing) -> Option<Key> {
         let key = *self.by_handle.get(&heard.handle)?;
+        let eases =
+            self.subscriptions.get(&key)?.standing.borrow().is_eased_by(&heard.restrictions);
         match heard.rejected.as_ref().map(|it| Refusal::from_code(&it.code, &it.reason)) {
             Some(refusal) if refusal.is_transient() => {
-                self.unsubscribe(key);
                 self.to_retry.insert(key);
             }
             Some(refusal) => self.change(key, |standing| {
                 (standing.rejection, standing.confirmed) = (Some(refusal), true);
             }),
+            None if eases && !self.vouched => {
+                self.to_retry.insert(key);
+                self.change(key, |standing| standing.add(&heard.restrictions));
+            }
             None => self.change(key, |standing| {
                 *standing = Standing {
                     outage: heard.outage(),
@@ -182,7 +148,7 @@ impl Standings {
 
     /// Stops every run, until the plane has answered for it again.
     pub fn fall_silent(&mut self) {
-        self.silent = true;
+        (self.silent, self.vouched) = (true, false);
         for key in self.subscriptions.keys().copied().collect::<Vec<_>>() {
             self.doubt(key);
             self.change(key, |standing| standing.out_of_touch = true);
@@ -195,6 +161,7 @@ impl Standings {
             self.resubscribe(key);
         }
         self.to_remove.clear();
+        self.vouched = false;
     }
 
     /// A child must not outlive its parent's kill just because the stream broke in between.
@@ -223,7 +190,7 @@ impl Standings {
             } else if standing.cancellation.is_cancelled() {
                 standing.cancellation = CancellationToken::new();
             }
-            if source.is_run() && self.owed.len() < MAX_OWED {
+            if source.is_run() && standing.rejection.is_none() && self.owed.len() < MAX_OWED {
                 let fresh = standing.stops().filter(|order| !acknowledged.contains(&order.id));
                 self.owed.extend(fresh.map(|order| Acknowledgement {
                     restriction: order.id.clone(),

@@ -15,14 +15,18 @@ use super::wire::{Answers, no_answer};
 use crate::Refusal;
 
 pub async fn run(link: Arc<Link>) {
-    let heard = Notify::new();
-    tokio::join!(keep_watching(&link, &heard), mind_silence(&link, &heard), acknowledge(&link));
+    let heartbeat = Notify::new();
+    tokio::join!(
+        keep_watching(&link, &heartbeat),
+        mind_silence(&link, &heartbeat),
+        acknowledge(&link)
+    );
 }
 
-async fn keep_watching(link: &Link, heard: &Notify) {
+async fn keep_watching(link: &Link, heartbeat: &Notify) {
     let mut backoff = Backoff::default();
     loop {
-        let Err(reason) = watch(link, heard, &mut backoff).await;
+        let Err(reason) = watch(link, heartbeat, &mut backoff).await;
         link.with_standings(Standings::disconnect);
         if backoff.is_fresh() {
             tracing::warn!(%reason, "cannot hear Fleetward's kill switch; trying again");
@@ -32,11 +36,15 @@ async fn keep_watching(link: &Link, heard: &Notify) {
     }
 }
 
-async fn watch(link: &Link, heard: &Notify, backoff: &mut Backoff) -> Result<Infallible, Refusal> {
+async fn watch(
+    link: &Link,
+    heartbeat: &Notify,
+    backoff: &mut Backoff,
+) -> Result<Infallible, Refusal> {
     let opening = link.wire.open(1, async |mut gateway, out| gateway.watch(out).await);
     let (requests, mut answers) = in_time(link, opening).await?;
     tokio::select! {
-        failure = listen(link, &mut answers, heard, backoff) => failure,
+        failure = listen(link, &mut answers, heartbeat, backoff) => failure,
         never = subscribe(link, &requests) => match never {},
     }
 }
@@ -44,14 +52,18 @@ async fn watch(link: &Link, heard: &Notify, backoff: &mut Backoff) -> Result<Inf
 async fn listen(
     link: &Link,
     answers: &mut Answers<'_, WatchResponse>,
-    heard: &Notify,
+    heartbeat: &Notify,
     backoff: &mut Backoff,
 ) -> Result<Infallible, Refusal> {
     loop {
         let answer = in_time(link, answers.next()).await?;
-        link.with_standings(|all| all.hear(answer.standings));
-        heard.notify_one();
-        backoff.reset();
+        if answer.standings.is_empty() {
+            link.with_standings(Standings::hear_heartbeat);
+            heartbeat.notify_one();
+            backoff.reset();
+        } else {
+            link.with_standings(|all| all.hear(answer.standings));
+        }
     }
 }
 
@@ -77,12 +89,12 @@ async fn subscribe(link: &Link, requests: &mpsc::Sender<WatchRequest>) -> Infall
     }
 }
 
-async fn mind_silence(link: &Link, heard: &Notify) {
+async fn mind_silence(link: &Link, heartbeat: &Notify) {
     loop {
-        if timeout(link.settings.silence_limit, heard.notified()).await.is_err() {
+        if timeout(link.settings.silence_limit, heartbeat.notified()).await.is_err() {
             tracing::error!("Fleetward's kill switch has been silent too long; stopping all runs");
             link.with_standings(Standings::fall_silent);
-            heard.notified().await;
+            heartbeat.notified().await;
         }
     }
 }

@@ -1,4 +1,4 @@
-use fleetward_proto::{Code, Identity, Lineage, Rejection};
+use fleetward_proto::{Code, Identity, Lineage, Measure, Rejection};
 
 use super::*;
 
@@ -28,6 +28,7 @@ fn word(all: &mut Standings, key: Key, measures: &[Measure]) -> proto::Standing 
 }
 
 fn tell(all: &mut Standings, key: Key, measures: &[Measure]) {
+    all.hear_heartbeat();
     let word = word(all, key, measures);
     all.hear(vec![word]);
 }
@@ -91,13 +92,30 @@ fn an_answer_that_was_already_on_its_way_does_not_undo_a_newer_stop() {
 }
 
 #[test]
+fn a_gateway_with_no_heartbeat_can_stop_a_run_but_not_release_it() {
+    let mut all = Standings::default();
+    let run = follow(&mut all, PARENT, &[]);
+    tell(&mut all, PARENT, &[Measure::Pause]);
+    all.disconnect();
+
+    for stale in [&[][..], &[Measure::Kill], &[]] {
+        let word = word(&mut all, PARENT, stale);
+        all.hear(vec![word]);
+        assert!(run.borrow().stop().is_some());
+    }
+    assert!(cancelled(&run));
+    tell(&mut all, PARENT, &[]);
+    assert_eq!(run.borrow().stop(), None);
+}
+
+#[test]
 fn after_a_silence_a_run_waits_for_its_own_standing() {
     let mut all = Standings::default();
     let run = follow(&mut all, PARENT, &[]);
     all.fall_silent();
     assert!(cancelled(&run) && cancelled(&follow(&mut all, CHILD, &[])));
 
-    all.hear(Vec::new());
+    all.hear_heartbeat();
     assert_eq!(run.borrow().stop(), Some(Refusal::OutOfTouch));
     tell(&mut all, PARENT, &[]);
     assert_eq!(run.borrow().stop(), None);
@@ -114,7 +132,7 @@ fn a_run_that_could_not_be_watched_keeps_its_kill_and_is_added_again() {
     all.hear(vec![answer]);
     assert!(cancelled(&run));
     assert!(all.next_request().add.is_empty());
-    all.hear(Vec::new());
+    all.hear_heartbeat();
     assert_eq!(all.next_request().add.len(), 1);
 }
 

@@ -1,0 +1,10 @@
+//! The SDK against the real plane.
+
+#![allow(clippy::unwrap_used, reason = "the tests' helpers fail as the tests do")]
+
+mod checks;
+mod delivery;
+mod kills;
+mod outage;
+mod remediator;
+mod support;

@@ -1,0 +1,170 @@
+mod relay;
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use fleetward::proto::*;
+use fleetward::{Call, Client, Connection, Operator, Settings};
+use fleetward_server::{Location, Options, Role, Server};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::time::{sleep, timeout};
+
+use self::relay::{Relay, Route};
+
+/// Only a failing test waits this long.
+pub const LONG: Duration = Duration::from_secs(60);
+const ADMIN_TOKEN: &str = "the-admin-token-of-the-sdk-tests";
+
+pub fn read() -> Call {
+    Call::tool("look_up", json!({ "order": 7 })).read_only()
+}
+
+pub fn write() -> Call {
+    Call::tool("refund", json!({ "order": 7 }))
+}
+
+/// Timeouts that a loaded machine does not reach.
+pub fn patient() -> Settings {
+    Settings {
+        check_timeout: LONG,
+        heartbeat_timeout: LONG,
+        drop_timeout: Duration::ZERO,
+        ..Settings::default()
+    }
+}
+
+pub async fn soon<T>(event: impl Future<Output = T>) -> T {
+    timeout(LONG, event).await.expect("it never happened")
+}
+
+pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    soon(async {
+        loop {
+            match probe().await {
+                Some(found) => return found,
+                None => sleep(Duration::from_millis(10)).await,
+            }
+        }
+    })
+    .await
+}
+
+/// An embedded plane. Agents reach it through a relay, and the operator directly.
+pub struct Plane {
+    server: Server,
+    relay: Relay,
+    folder: TempDir,
+}
+
+impl Plane {
+    pub async fn start() -> Self {
+        Self::configured("").await
+    }
+
+    pub async fn configured(yaml: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("fleetward.yaml"), yaml).unwrap();
+        let server = serve(folder.path()).await;
+        Self { relay: Relay::start(Route::To(server.address())).await, server, folder }
+    }
+
+    pub async fn restart(self) -> Self {
+        self.server.stop().await;
+        let plane = Self { server: serve(self.folder.path()).await, ..self };
+        plane.reconnect();
+        plane
+    }
+
+    pub fn cut(&self) {
+        self.relay.set(Route::Cut);
+    }
+
+    pub fn hang(&self) {
+        self.relay.set(Route::Hang);
+    }
+
+    pub fn reconnect(&self) {
+        self.relay.set(Route::To(self.server.address()));
+    }
+
+    /// With the agent token of the first start.
+    pub fn connection(&self) -> Connection {
+        Connection::new(self.relay.address).with_data_folder(self.folder.path())
+    }
+
+    pub fn client(&self) -> Client {
+        self.client_with(patient())
+    }
+
+    pub fn client_with(&self, settings: Settings) -> Client {
+        Client::new(self.connection(), settings).unwrap()
+    }
+
+    pub fn operator(&self) -> Operator {
+        Connection::new(self.server.address()).with_token(ADMIN_TOKEN).operator().unwrap()
+    }
+
+    /// Gives the restriction's id.
+    pub async fn order(&self, measure: Measure, scope: Scope) -> String {
+        let request = RestrictRequest {
+            measure: measure.into(),
+            scope: Some(scope),
+            reason: "a drill".into(),
+        };
+        self.operator().restrict(request).await.unwrap().into_inner().id
+    }
+
+    pub async fn lift(&self, restriction: String) {
+        self.operator().resume(ResumeRequest { restriction, ..Default::default() }).await.unwrap();
+    }
+
+    /// Once there are `count` of them, ordered by run.
+    pub async fn acknowledgements(&self, id: &str, count: usize) -> Vec<Acknowledged> {
+        let mut operator = self.operator();
+        eventually(async || {
+            let request = GetRestrictionRequest { id: id.into() };
+            let mut all =
+                operator.get_restriction(request).await.unwrap().into_inner().acknowledged;
+            all.sort_by(|a, b| a.run.cmp(&b.run));
+            (all.len() >= count).then_some(all)
+        })
+        .await
+    }
+
+    /// A run's stored events, once its end is among them.
+    pub async fn record_of(&self, run: &str) -> Vec<Event> {
+        let mut operator = self.operator();
+        eventually(async || {
+            let request = TimelineRequest { run: run.into(), limit: 10_000, ..Default::default() };
+            let entries = operator.timeline(request).await.ok()?.into_inner().entries;
+            let events: Vec<_> = entries.into_iter().filter_map(|entry| entry.event).collect();
+            events.iter().any(|event| event.kind() == EventKind::RunEnded).then_some(events)
+        })
+        .await
+    }
+}
+
+async fn serve(folder: &Path) -> Server {
+    let options = Options {
+        location: Location::Embedded(folder.into()),
+        listen: ([127, 0, 0, 1], 0).into(),
+        roles: Role::ALL.to_vec(),
+        config: Some(folder.join("fleetward.yaml")),
+        token_folder: Some(folder.into()),
+        admin_token: Some(ADMIN_TOKEN.into()),
+        remediators: Default::default(),
+    };
+    Server::start(options).await.unwrap()
+}
+
+pub fn kinds(events: &[Event]) -> String {
+    events.iter().map(|event| event.kind().name()).collect::<Vec<_>>().join(" ")
+}
+
+/// The content of the messages, which the tests number.
+pub fn numbers(events: &[Event]) -> Vec<u32> {
+    let messages = events.iter().filter(|event| event.kind() == EventKind::Message);
+    messages.map(|event| event.result.as_ref().unwrap().text.parse().unwrap()).collect()
+}
