@@ -7,7 +7,7 @@ use fleetward_core::{Restrictions, Subject};
 use fleetward_proto::{
     ListRestrictionsRequest, Measure, Restriction, ResumeRequest, ResumeResponse, Scope, Timestamp,
 };
-use indicatif::ProgressBar;
+use indicatif::ProgressIterator;
 use tokio::time::{MissedTickBehavior, interval};
 use tonic::Status;
 
@@ -17,9 +17,6 @@ use crate::context::Context;
 use crate::error::{Result, listed_by};
 use crate::output::{Output, format};
 use crate::scope::{self, ScopeArgs};
-
-/// The most that the plane lifts in one call.
-const MAX_LIFTS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true).args([
@@ -66,7 +63,7 @@ impl Args {
         };
         let mut release = Release { operator: cx.operator()?, request, lifted: Vec::new() };
         let outcome = match self.pace {
-            _ if self.dry_run => release.call().await.map(drop),
+            _ if self.dry_run => release.preview().await.map(|due| release.lifted = due),
             Some(gap) => release.one_by_one(gap).await,
             None => release.at_once().await,
         };
@@ -99,39 +96,41 @@ struct Release {
 }
 
 impl Release {
-    /// Gives the number lifted.
-    async fn call(&mut self) -> Result<usize, Status> {
-        let batch = self.operator.resume(self.request.clone()).await?.into_inner().lifted;
-        let size = batch.len();
-        self.lifted.extend(batch);
-        Ok(size)
+    async fn preview(&mut self) -> Result<Vec<Restriction>, Status> {
+        let request = ResumeRequest { dry_run: true, ..self.request.clone() };
+        Ok(self.operator.resume(request).await?.into_inner().lifted)
     }
 
+    /// One call lifts only so many. But a call too many could lift more than was meant: once a
+    /// scope's kill is gone, the same request means the gate's pauses within it.
     async fn at_once(&mut self) -> Result<(), Status> {
-        while self.call().await? >= MAX_LIFTS {}
+        let due = self.preview().await?.len();
+        while self.lifted.len() < due {
+            let batch = self.operator.resume(self.request.clone()).await?.into_inner().lifted;
+            if batch.is_empty() {
+                break;
+            }
+            self.lifted.extend(batch);
+        }
         Ok(())
     }
 
+    /// A run that is paused anew during the release stays paused.
     async fn one_by_one(&mut self, gap: Duration) -> Result<(), Status> {
         let mut turns = interval(gap);
         turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let progress = ProgressBar::new(0);
-        loop {
-            let preview = ResumeRequest { dry_run: true, ..self.request.clone() };
-            let batch = self.operator.resume(preview).await?.into_inner().lifted;
-            progress.inc_length(batch.len() as u64);
-            for order in &batch {
-                turns.tick().await;
-                let (restriction, reason) = (order.id.clone(), self.request.reason.clone());
-                let one = ResumeRequest { restriction, reason, ..ResumeRequest::default() };
-                self.lifted.extend(self.operator.resume(one).await?.into_inner().lifted);
-                progress.inc(1);
-            }
-            // Asking again after a short batch would release the runs that were paused anew.
-            if batch.len() < MAX_LIFTS {
-                return Ok(());
+        for order in self.preview().await?.into_iter().progress() {
+            turns.tick().await;
+            let (restriction, reason) = (order.id, self.request.reason.clone());
+            let one = ResumeRequest { restriction, reason, ..ResumeRequest::default() };
+            match self.operator.resume(one).await {
+                Ok(response) => self.lifted.extend(response.into_inner().lifted),
+                // It has expired, or somebody else has lifted it.
+                Err(status) if status.code() == tonic::Code::NotFound => {}
+                Err(status) => return Err(status),
             }
         }
+        Ok(())
     }
 }
 
@@ -139,7 +138,6 @@ fn print(lifted: &[Restriction], dry_run: bool, out: Output) -> Result {
     let how_many = format::count(lifted.len(), "restriction");
     out.line(match lifted.len() {
         0 => return out.line("Nothing matched, so nothing was lifted."),
-        MAX_LIFTS.. if dry_run => format!("Would lift at least {how_many}:"),
         _ if dry_run => format!("Would lift {how_many}:"),
         _ => format!("Lifted {how_many}:"),
     })?;
