@@ -1,0 +1,15 @@
+//! The real binary, against a real `fleetward serve`.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
+
+mod docs;
+mod errors;
+mod escalations;
+mod harness;
+mod history;
+mod orders;
+mod replay;
+mod samples;
+mod serve;
+mod tokens;
