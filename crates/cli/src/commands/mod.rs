@@ -3,6 +3,7 @@
 mod completions;
 mod config;
 mod decisions;
+mod demo;
 mod detectors;
 mod escalations;
 mod export;
@@ -28,6 +29,8 @@ use crate::error::Result;
 pub enum Command {
     /// Run the plane: on this machine alone, or as a replica of a cluster
     Serve(serve::Args),
+    /// Watch a real plane look after a small scripted fleet
+    Demo(demo::Args),
     /// Show what needs attention, and whether the plane is healthy
     Status,
     /// Stop an agent, a run, a label or the fleet, and see who has stopped
@@ -72,12 +75,13 @@ pub enum Command {
 impl Command {
     /// The others run on one thread, which starts sooner.
     pub fn needs_every_core(&self) -> bool {
-        matches!(self, Self::Serve(_) | Self::Replay(_))
+        matches!(self, Self::Serve(_) | Self::Demo(_) | Self::Replay(_))
     }
 
     pub async fn run(self, cx: &Context) -> Result {
         match self {
             Self::Serve(args) => args.run(cx).await,
+            Self::Demo(args) => args.run(cx).await,
             Self::Status => status::run(cx).await,
             Self::Kill(args) => args.run(Measure::Kill, cx).await,
             Self::Pause(args) => args.run(Measure::Pause, cx).await,

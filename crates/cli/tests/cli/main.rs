@@ -3,6 +3,7 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
 
+mod demo;
 mod docs;
 mod errors;
 mod escalations;
