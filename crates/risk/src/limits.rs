@@ -8,6 +8,8 @@ pub const DEPTH: usize = 32;
 pub const WORK: usize = 4 << 20;
 /// The work charged for one command, path, statement or phrase, beyond its bytes.
 pub const STEP: usize = 512;
+/// Commands, words and expansions in the syntax tree of one script.
+pub const NODES: usize = 20_000;
 /// Variables in one script.
 pub const VARIABLES: usize = 256;
 /// Bytes in a path.

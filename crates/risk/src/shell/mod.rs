@@ -96,7 +96,7 @@ impl<'r, 'k> Shell<'r, 'k> {
             Some(ParseError::Syntax) => {
                 self.review.note_unparsed(HOLD, "sh", "is given a script that does not parse")
             }
-            Some(ParseError::TooDeep) => self.review.note_limit(),
+            Some(ParseError::TooLarge) => self.review.note_limit(),
             None => {}
         }
         output

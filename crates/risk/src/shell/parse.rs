@@ -18,13 +18,15 @@ const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", 
 /// Parses as much as it can. A shell also runs the lines before a syntax error, so those are returned with it.
 pub fn parse(text: &str) -> (Script, Option<ParseError>) {
     let mut script = Script::new();
-    let error = Parser::new(text, 0).whole(&mut script).err();
+    let error =
+        Parser { rest: text, depth: 0, nodes: 0, heredocs: Vec::new() }.whole(&mut script).err();
     (script, error)
 }
 
 pub(super) struct Parser<'a> {
     pub rest: &'a str,
-    pub depth: usize,
+    depth: usize,
+    nodes: usize,
     heredocs: Vec<Heredoc>,
 }
 
@@ -37,8 +39,22 @@ struct Heredoc {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, depth: usize) -> Self {
-        Self { rest: text, depth, heredocs: Vec::new() }
+    /// Parses a text that was lifted out of this one, under the same limits.
+    pub fn within<T>(
+        &mut self,
+        text: &str,
+        parse: impl FnOnce(&mut Parser<'_>) -> Parsed<T>,
+    ) -> Parsed<T> {
+        let mut inner =
+            Parser { rest: text, depth: self.depth, nodes: self.nodes, heredocs: Vec::new() };
+        let parsed = parse(&mut inner);
+        self.nodes = inner.nodes;
+        parsed
+    }
+
+    pub fn count_node(&mut self) -> Parsed<()> {
+        self.nodes += 1;
+        if self.nodes > limits::NODES { Err(ParseError::TooLarge) } else { Ok(()) }
     }
 
     pub fn whole(&mut self, script: &mut Script) -> Parsed<()> {
@@ -55,8 +71,9 @@ impl<'a> Parser<'a> {
 
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth >= limits::DEPTH {
-            return Err(ParseError::TooDeep);
+            return Err(ParseError::TooLarge);
         }
+        self.count_node()?;
         self.depth += 1;
         let parsed = parse(self);
         self.depth -= 1;
@@ -290,7 +307,7 @@ impl<'a> Parser<'a> {
             for heredoc in std::mem::take(&mut self.heredocs) {
                 let text = self.heredoc_text(&heredoc);
                 let body = if heredoc.expands {
-                    Parser::new(text, self.depth).heredoc_body()?
+                    self.within(text, |parser| parser.heredoc_body())?
                 } else {
                     vec![Part::Quoted(text.to_owned())]
                 };

@@ -77,7 +77,7 @@ pub enum Part {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParseError {
     Syntax,
-    TooDeep,
+    TooLarge,
 }
 
 /// Splits `NAME=value`, `NAME+=value` or `NAME[key]=value` at the equals sign.

@@ -20,6 +20,7 @@ impl Parser<'_> {
         if !self.at_word() {
             return Err(ParseError::Syntax);
         }
+        self.count_node()?;
         let mut word = Word::new();
         loop {
             self.parts_until(&ENDS_WORD, &mut word)?;
@@ -131,7 +132,7 @@ impl Parser<'_> {
                 .replace("\\$", "$")
                 .replace("\\\\", "\\");
             let mut script = Script::new();
-            return match Parser::new(&text, self.depth).whole(&mut script) {
+            return match self.within(&text, |parser| parser.whole(&mut script)) {
                 // Bash parses backquotes only when it runs them, and carries on if that fails.
                 Ok(()) | Err(ParseError::Syntax) if !text.contains('\n') => {
                     Ok(Part::Substitution { script, quoted })
