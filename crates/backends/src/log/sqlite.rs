@@ -151,12 +151,16 @@ struct SegmentReader {
 impl Reader for SegmentReader {
     async fn next(&mut self) -> Result<Vec<Stored>> {
         self.end.wait_for(|end| *end > self.next).await.map_err(|_| Error::Closed)?;
-        // The first segment is taken whatever its size, and those after it while they fit.
-        let query = "SELECT end_offset - count, records FROM log_segments
-                     WHERE topic = $1 AND end_offset > $2 AND end_offset <=
-                         max($2 + $3, (SELECT min(end_offset) FROM log_segments WHERE topic = $1 AND end_offset > $2))
+        // Segments are taken until one fills the batch. `length` does not read a blob.
+        let query = "WITH sizes AS (
+                         SELECT end_offset, sum(length(records)) OVER (ORDER BY end_offset) - length(records) AS bytes_before
+                         FROM log_segments WHERE topic = $1 AND end_offset > $2 AND end_offset <=
+                             max($2 + $3, (SELECT min(end_offset) FROM log_segments WHERE topic = $1 AND end_offset > $2)))
+                     SELECT end_offset - count, records FROM log_segments
+                     WHERE topic = $1 AND end_offset > $2 AND end_offset <= (SELECT max(end_offset) FROM sizes WHERE bytes_before < $4)
                      ORDER BY end_offset";
-        let wanted = params![self.topic.name(), self.next, BATCH_RECORDS as i64];
+        let wanted =
+            params![self.topic.name(), self.next, BATCH_RECORDS as i64, BATCH_BYTES as i64];
         let mut batch = Vec::new();
         for segment in self.sql.read().await?.rows(query, wanted).await? {
             let mut records = Bytes::from(segment.get::<Vec<u8>>(1)?);
