@@ -7,7 +7,7 @@ use fleetward_proto::Restriction;
 use parking_lot::Mutex;
 
 use super::{Changes, Claim, Fence, Marks, Slot, State};
-use crate::sql::{Progress, Sql, params};
+use crate::sql::{Sql, params};
 use crate::{Error, Result};
 
 /// The checkpoint's row among the stages' positions.
@@ -54,9 +54,11 @@ impl State for LocalState {
         for (key, _) in changes.iter().filter(|(_, state)| state.is_none()) {
             session.execute("DELETE FROM windows WHERE key = $1", params![key.as_slice()]).await?;
         }
-        session
-            .advance(STAGE, &[(fence.partition, Progress { next_offset, watermark: 0 })].into())
-            .await?;
+        // Unlike a stage's position this may go back, as it does when the windows are rebuilt.
+        let query =
+            "INSERT OR REPLACE INTO positions (stage, log_partition, next_offset, watermark)
+                     VALUES ($1, $2, $3, 0)";
+        session.execute(query, params![STAGE, fence.partition, next_offset]).await?;
         session.commit().await
     }
 
