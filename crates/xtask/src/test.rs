@@ -1,12 +1,21 @@
 //! `cargo xtask test`.
 
+use std::env;
+
 use anyhow::Result;
 
 use crate::command::{Run, cargo};
 use crate::services::Services;
 
+/// Names the folder of recorded runs, which is not part of the repository.
+const CORPUS: &str = "FLEETWARD_TEST_CORPUS";
+
 pub fn run(args: &[String]) -> Result<()> {
-    let (for_cargo, for_tests) = split(args);
+    let (for_cargo, mut for_tests) = split(args);
+    let has_corpus = env::var_os(CORPUS).is_some_and(|folder| !folder.is_empty());
+    if !has_corpus {
+        for_tests.extend(["--skip", "corpus"]);
+    }
 
     // A compile error should not wait for a broker, nor a broker compete with the compiler.
     // Cargo cannot build doc tests ahead of running them.
@@ -15,13 +24,18 @@ pub fn run(args: &[String]) -> Result<()> {
     }
 
     let services = Services::start()?;
-    cargo()
+    let outcome = cargo()
         .arg("test")
         .args(for_cargo)
         .arg("--")
         .args(for_tests)
         .envs(services.urls().variables("FLEETWARD_TEST"))
-        .run()
+        .run();
+    // Said last, where the test output cannot bury it.
+    if !has_corpus {
+        eprintln!("\nWARNING: {CORPUS} is not set, so the tests named `corpus` DID NOT RUN.");
+    }
+    outcome
 }
 
 /// Separates cargo's arguments from the test binaries', and adds the defaults of each.
