@@ -1,5 +1,6 @@
 //! The project's chores, run as `cargo xtask <task>`. See `docs/development.md`.
 
+mod bench;
 mod command;
 mod folders;
 mod interrupt;
@@ -16,13 +17,19 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-/// Tests and lints Fleetward, and runs the services that cluster mode needs.
+/// Tests, measures and lints Fleetward, and runs the services that cluster mode needs.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Run every test, against a private Kafka, Redis and Postgres
     Test {
         /// Passed on to `cargo test`; those after a second `--` go to the test binaries
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
+    /// Measure a release build on both back ends, and print the figures as Markdown
+    Bench {
+        /// Passed on to the load generator; try `-- --help`
         #[arg(last = true)]
         args: Vec<String>,
     },
@@ -39,6 +46,7 @@ impl Task {
         interrupt::catch()?;
         match self {
             Self::Test { args } => test::run(&args),
+            Self::Bench { args } => bench::run(&args),
             Self::Lint => lint::run(),
             Self::Up => standing::up(),
             Self::Down => standing::down(),

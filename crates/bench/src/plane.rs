@@ -1,0 +1,146 @@
+//! A `fleetward serve` process with default settings.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use fleetward::proto::{
+    CreateTokenRequest, EmitRequest, Event, ListRestrictionsRequest, Role, StatusRequest,
+};
+use fleetward::{Connection, Operator};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::backend::{Backend, Store};
+use crate::samples::Rate;
+use crate::workload;
+
+/// Asking for the status costs the plane something too.
+const POLL_EVERY: Duration = Duration::from_millis(25);
+
+pub struct Plane {
+    process: Child,
+    store: Store,
+    operator: Operator,
+    pub url: String,
+    /// An agent's, as in production, and not an admin's.
+    pub token: String,
+}
+
+impl Plane {
+    /// Returns once an event has been through every role.
+    pub async fn start(backend: Backend) -> Result<Self> {
+        let store = Store::create(backend).await?;
+        let admin_token = uuid::Uuid::new_v4().simple().to_string();
+        let program = env::current_exe()?.with_file_name("fleetward");
+        let mut serve = Command::new(&program);
+        serve
+            .args(["serve", "--json", "--listen", "127.0.0.1:0"])
+            .env_clear()
+            .env("FLEETWARD_ADMIN_TOKEN", &admin_token)
+            // Each kill is a warning there.
+            .env("FLEETWARD_LOG", "warn,fleetward_server::operator=error")
+            .stdout(Stdio::piped())
+            .kill_on_drop(true);
+        store.configure(&mut serve)?;
+        let mut process =
+            serve.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+
+        let url = announced_url(&mut process).await?;
+        let http = http_client()?;
+        while !http.get(format!("{url}/readyz")).send().await?.status().is_success() {
+            tokio::time::sleep(POLL_EVERY).await;
+        }
+        let mut operator = Connection::new(&url).with_token(admin_token).operator()?;
+        let wanted = CreateTokenRequest {
+            name: "bench".into(),
+            role: Role::Agent.into(),
+            agents: vec!["*".into()],
+            ..CreateTokenRequest::default()
+        };
+        let token = operator.create_token(wanted).await?.into_inner().secret;
+
+        let plane = Self { process, store, operator, url, token };
+        let probe = Event { agent: "probe".into(), ..workload::message("probe") };
+        plane.agent().gateway()?.emit(EmitRequest { events: vec![probe] }).await?;
+        plane.caught_up().await?;
+        Ok(plane)
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        self.process.kill().await?;
+        self.store.remove().await
+    }
+
+    pub fn agent(&self) -> Connection {
+        Connection::new(&self.url).with_token(&self.token)
+    }
+
+    pub fn operator(&self) -> Operator {
+        self.operator.clone()
+    }
+
+    /// Times `work`, which says how much it did, until the gate and the recorder are done with it.
+    pub async fn time(&self, work: impl Future<Output = Result<usize>>) -> Result<Rate> {
+        let (started, cpu_before) = (Instant::now(), self.cpu_time());
+        let count = work.await?;
+        self.caught_up().await?;
+        let elapsed = started.elapsed();
+        let cpu = self.cpu_time().zip(cpu_before).map(|(after, before)| after - before);
+        Ok(Rate { count, elapsed, cpu })
+    }
+
+    pub async fn caught_up(&self) -> Result<()> {
+        loop {
+            let status = self.operator().status(StatusRequest {}).await?.into_inner();
+            // A lag that could not be read is given as 0.
+            if status.problems.is_empty() && status.detection_lag + status.recording_lag == 0 {
+                return Ok(());
+            }
+            tokio::time::sleep(POLL_EVERY).await;
+        }
+    }
+
+    /// Fails unless a `SELECT count(*)` finds exactly this many.
+    pub async fn expect_rows(&self, query: &'static str, expected: usize) -> Result<()> {
+        let found = self.store.connect().await?.count(query).await?;
+        ensure!(found == expected, "`{query}` finds {found}, and should find {expected}");
+        Ok(())
+    }
+
+    pub async fn expect_healthy_runs_untouched(&self) -> Result<()> {
+        let all = ListRestrictionsRequest { limit: 10_000 };
+        for restriction in self.operator().list_restrictions(all).await?.into_inner().restrictions {
+            if restriction.subject.is_some_and(|subject| subject.agent == workload::AGENT) {
+                bail!("a healthy run was restricted: {}", restriction.reason);
+            }
+        }
+        Ok(())
+    }
+
+    /// User and system time. `None` where there is no `/proc`.
+    fn cpu_time(&self) -> Option<Duration> {
+        const TICK: Duration = Duration::from_millis(10);
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id()?)).ok()?;
+        let (_, after_name) = stat.rsplit_once(')')?;
+        let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
+        Some(TICK * ticks.sum::<Result<u32, _>>().ok()?)
+    }
+}
+
+pub fn http_client() -> Result<reqwest::Client> {
+    Ok(reqwest::Client::builder().no_proxy().build()?)
+}
+
+async fn announced_url(process: &mut Child) -> Result<String> {
+    let mut output = BufReader::new(process.stdout.as_mut().context("no pipe from the plane")?);
+    let mut text = String::new();
+    while output.read_line(&mut text).await? > 0 {
+        if let Ok(announcement) = serde_json::from_str::<Value>(&text) {
+            return announcement["url"].as_str().map(Into::into).context(text);
+        }
+    }
+    bail!("the plane ended before it listened")
+}
