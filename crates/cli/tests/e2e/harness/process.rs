@@ -1,0 +1,86 @@
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use super::eventually;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_fleetward");
+pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
+
+/// One `fleetward serve`. Dropping it is `kill -9`.
+pub struct Process {
+    pub roles: &'static str,
+    pub url: String,
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub async fn start(
+        folder: &Path,
+        roles: &'static str,
+        environment: Vec<(&str, String)>,
+    ) -> Self {
+        let (file, log) =
+            tempfile::Builder::new().suffix(".log").tempfile_in(folder).unwrap().keep().unwrap();
+        let mut command = Command::new(BINARY);
+        command.args([
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--data",
+            "data",
+            "--config",
+            "fleetward.yaml",
+        ]);
+        if !roles.is_empty() {
+            command.args(["--role", roles, "--partitions", "4"]);
+        } else if environment.iter().any(|(name, _)| *name == "FLEETWARD_KAFKA") {
+            command.args(["--partitions", "4"]);
+        }
+        command
+            .current_dir(folder)
+            .env_clear()
+            .envs(environment)
+            .env("FLEETWARD_ADMIN_TOKEN", ADMIN_TOKEN);
+        command
+            .env("FLEETWARD_LOG", "info,fleetward_server=debug")
+            .stdout(file.try_clone().unwrap())
+            .stderr(file);
+
+        let mut process = Self { roles, url: String::new(), child: command.spawn().unwrap(), log };
+        process.url = eventually("the server listens", async || {
+            let log = process.log();
+            assert!(
+                process.child.try_wait().unwrap().is_none(),
+                "the server ended: {}",
+                process.log()
+            );
+            Some(log.split_once("listening on ")?.1.split_once(char::is_whitespace)?.0.to_owned())
+        })
+        .await;
+        process
+    }
+
+    pub fn is_gateway(&self) -> bool {
+        self.roles.is_empty() || self.roles.contains("gateway")
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    /// The partitions that this process last said one of its stages reads.
+    pub fn share(&self, stage: &str) -> Vec<u64> {
+        let log = self.log();
+        let line = log.lines().rfind(|line| line.contains(&format!("the {stage} is reading")));
+        line.and_then(|line| serde_json::from_str(line.split_once("partitions=")?.1).ok())
+            .unwrap_or_default()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,33 @@
+//! The promises, checked from outside: real `fleetward serve` processes, on both back ends.
+
+#![allow(clippy::unwrap_used, reason = "tests")]
+
+/// Makes each `async fn(Backend)` a test on the embedded back end and one on the cluster.
+macro_rules! on_both_backends {
+    ($($test:ident),+ $(,)?) => {
+        mod embedded {
+            $(#[tokio::test]
+            async fn $test() {
+                super::$test(crate::harness::Backend::Embedded).await;
+            })+
+        }
+        mod cluster {
+            $(#[tokio::test]
+            #[ignore = "needs services"]
+            async fn $test() {
+                super::$test(crate::harness::Backend::Cluster).await;
+            })+
+        }
+    };
+}
+
+mod access;
+mod cluster;
+mod corpus;
+mod durability;
+mod fleet;
+mod harness;
+mod incident_loop;
+mod input;
+mod kill_switch;
+mod remediation;
