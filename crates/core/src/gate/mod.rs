@@ -117,6 +117,10 @@ impl Case {
 
         let plan = settings.gate.plan(&worst.dimension);
         let observed = around.hands_off.is_some();
+        // On paper the run is paused already, and a paused run gets no more rulings.
+        if observed && self.by_dimension.values().any(|climb| climb.observed && climb.topped_out) {
+            return None;
+        }
         let climb = self.climb(worst, observed, settings.gate.recovered_after_steps);
         let Choice(action, rule, note) = climb.choose(worst, &settings, &plan, &around)?;
 

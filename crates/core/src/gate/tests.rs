@@ -108,7 +108,7 @@ fn observing_one_detector_leaves_the_others_in_force() {
         rulings("gate: { loop: { mode: observe } }", &findings),
         "(steer) (escalate) - - pause"
     );
-    assert_eq!(rulings("mode: observe", &findings), "(steer) (escalate) - - (pause)");
+    assert_eq!(rulings("mode: observe", &findings), "(steer) (escalate) - - -");
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::{
-    AcknowledgeRequest, AcknowledgeResponse, Event, EventKind, Identity, Restriction, Standing,
-    Timestamp, WatchRequest, WatchResponse, Watched,
+    AcknowledgeRequest, AcknowledgeResponse, Code, Event, EventKind, Identity, Restriction,
+    Standing, Timestamp, WatchRequest, WatchResponse, Watched,
 };
 use futures::{Stream, StreamExt};
 use tokio::sync::broadcast::error::RecvError;
@@ -36,7 +36,7 @@ struct Watchlist {
 struct Followed {
     place: Place,
     /// What the client was last told.
-    restrictions: Vec<Restriction>,
+    standing: Standing,
 }
 
 fn run_ids(place: &Place) -> impl Iterator<Item = String> {
@@ -91,6 +91,7 @@ impl Gateway {
         Box::pin(async_stream::try_stream! {
             let mut requests = std::pin::pin!(requests.fuse());
             let (mut list, mut changes) = (Watchlist::default(), self.plane.orders.changes());
+            let mut config = self.plane.config.load_full();
             let mut heartbeats = tokio::time::interval(HEARTBEAT);
             heartbeats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
             loop {
@@ -103,10 +104,17 @@ impl Gateway {
                         };
                         (self.news(&mut list, handles), false)
                     }
-                    // A heartbeat vouches for the kill switch, which a stale gateway cannot do.
-                    _ = heartbeats.tick() => (Vec::new(), self.plane.orders.are_fresh()),
+                    _ = heartbeats.tick() => {
+                        let before = std::mem::replace(&mut config, self.plane.config.load_full());
+                        let handles = if Arc::ptr_eq(&before, &config) { Vec::new() } else { list.all() };
+                        (self.news(&mut list, handles), true)
+                    }
                 };
                 self.tokens.still_valid(&caller)?;
+                // Every answer vouches for the kill switch, which a stale gateway cannot do.
+                if !self.plane.orders.are_fresh() {
+                    Err(Refusal::new(Code::Unavailable, "this gateway is out of touch with the kill switch"))?;
+                }
                 if is_heartbeat {
                     yield WatchResponse::default();
                 }
@@ -134,11 +142,8 @@ impl Gateway {
             };
             standings.push(match located {
                 Ok(place) => {
-                    let restrictions =
-                        self.plane.orders.on((&place.identity).into(), &place.ancestors);
-                    let followed = Followed { place, restrictions };
-                    let standing = self.standing(handle, &followed);
-                    list.insert(handle, followed);
+                    let standing = self.standing(handle, &place);
+                    list.insert(handle, Followed { place, standing: standing.clone() });
                     standing
                 }
                 Err(refusal) => {
@@ -177,19 +182,21 @@ impl Gateway {
 
     fn news(&self, list: &mut Watchlist, handles: Vec<u64>) -> Vec<Standing> {
         let changed = handles.into_iter().filter_map(|handle| {
-            let followed = list.runs.get_mut(&handle)?;
-            let now =
-                self.plane.orders.on((&followed.place.identity).into(), &followed.place.ancestors);
-            let before = std::mem::replace(&mut followed.restrictions, now);
-            (before != followed.restrictions).then(|| self.standing(handle, followed))
+            let Followed { place, standing } = list.runs.get_mut(&handle)?;
+            let before = std::mem::replace(standing, self.standing(handle, place));
+            (before != *standing).then(|| standing.clone())
         });
         changed.collect()
     }
 
-    fn standing(&self, handle: u64, followed: &Followed) -> Standing {
-        let settings = self.plane.config.load().settings((&followed.place.identity).into());
-        let outage = settings.mode.outage_rule(settings.outage).into();
-        Standing { handle, restrictions: followed.restrictions.clone(), outage, rejected: None }
+    fn standing(&self, handle: u64, Place { identity, ancestors }: &Place) -> Standing {
+        let settings = self.plane.config.load().settings(identity.into());
+        Standing {
+            handle,
+            restrictions: self.plane.orders.on(identity.into(), ancestors),
+            outage: settings.mode.outage_rule(settings.outage).into(),
+            rejected: None,
+        }
     }
 
     pub(crate) async fn acknowledge(

@@ -35,17 +35,19 @@ impl Operator {
                 Refusal::invalid("give a `reason`: whoever finds this order will need it").into()
             );
         }
+        let scope = checked(request.scope.unwrap_or_default())?;
+        let named = scope.to_string();
         let order = Restriction {
             id: fresh_id("res"),
             measure: request.measure,
-            scope: Some(checked(request.scope.unwrap_or_default())?),
+            scope: Some(scope),
             reason: admit::note(request.reason),
             ordered_by: caller.name().to_owned(),
             ordered_at: Some(Timestamp::now()),
             provisional: true,
             ..Restriction::default()
         };
-        tracing::warn!(by = order.ordered_by, scope = ?order.scope, reason = ?order.reason, "{} ordered", order.measure());
+        tracing::warn!(by = order.ordered_by, scope = ?named, reason = ?order.reason, "{} ordered", order.measure());
 
         // A task of its own, so that the order goes through even if its caller hangs up.
         let (plane, copy) = (Arc::clone(&self.plane), order.clone());
@@ -117,7 +119,7 @@ impl Operator {
                 && order.scope.as_ref().is_some_and(|own| *own == scope || same_run(own))
         });
         // Undoing a wide kill must not also let loose every run that the gate had stopped.
-        if chosen.is_empty() || !scope.run.is_empty() {
+        if only_the_gates || !scope.run.is_empty() || (chosen.is_empty() && !scope.fleet) {
             chosen.extend(orders.select(|order| {
                 order.subject.as_ref().is_some_and(|subject| Subject::from(subject).is_in(&scope))
                     && of_measure(order)
