@@ -2,6 +2,7 @@
 
 mod kafka;
 mod kafka_group;
+mod segments;
 mod sqlite;
 
 use std::collections::BTreeSet;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::{Buf, BufMut, Bytes};
 use fleetward_proto::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::segments::{Recent, Segment};
 use super::{BATCH_BYTES, BATCH_RECORDS, Entry, Log, Member, Reader, Stored, Topic};
 use crate::sql::{Sql, params};
 use crate::{Error, Result};
@@ -23,7 +23,7 @@ pub(crate) struct SqliteLog {
 
 struct Tail {
     appends: mpsc::Sender<Append>,
-    end: watch::Receiver<i64>,
+    recent: watch::Receiver<Recent>,
 }
 
 struct Append {
@@ -37,17 +37,21 @@ impl SqliteLog {
         let mut tails = Vec::new();
         for topic in Topic::ALL {
             let query = "SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1";
-            let (announce, end) =
-                watch::channel(sql.read().await?.number(query, params![topic.name()]).await?);
+            let end = sql.read().await?.number(query, params![topic.name()]).await?;
+            let (announce, recent) = watch::channel(Recent::empty_at(end));
             let (appends, queue) = mpsc::channel(WAITING_APPENDS);
             tokio::spawn(commit_in_groups(sql.clone(), topic, queue, announce));
-            tails.push(Tail { appends, end });
+            tails.push(Tail { appends, recent });
         }
         Ok(Self { sql: sql.clone(), tails })
     }
 
     fn tail(&self, topic: Topic) -> &Tail {
         &self.tails[topic as usize]
+    }
+
+    fn end(&self, topic: Topic) -> i64 {
+        self.tail(topic).recent.borrow().end()
     }
 }
 
@@ -56,7 +60,7 @@ async fn commit_in_groups(
     sql: Sql,
     topic: Topic,
     mut queue: mpsc::Receiver<Append>,
-    announce: watch::Sender<i64>,
+    announce: watch::Sender<Recent>,
 ) {
     while let Some(first) = queue.recv().await {
         let (mut records, mut count, mut waiting) = (Vec::new(), 0, Vec::new());
@@ -65,15 +69,15 @@ async fn commit_in_groups(
             waiting.push((done, count));
             count += entries.len() as i64;
             for Entry { payload, .. } in entries {
-                records.put_u32(payload.len() as u32);
-                records.extend(payload);
+                Segment::pack(&mut records, &payload);
             }
             let full = records.len() >= BATCH_BYTES || count >= BATCH_RECORDS as i64;
             next = if full { None } else { queue.try_recv().ok() };
         }
-        let end = insert_segment(&sql, topic, count, records).await.map_err(Arc::new);
+        let end = insert_segment(&sql, topic, count, &records).await.map_err(Arc::new);
         if let Ok(end) = end {
-            announce.send_replace(end);
+            let segment = Segment { first_offset: end - count, records: records.into() };
+            announce.send_modify(|recent| recent.push(segment, end));
         }
         for (done, index) in waiting {
             let _ = done.send(end.clone().map(|end| end - count + index).map_err(Error::Shared));
@@ -81,7 +85,7 @@ async fn commit_in_groups(
     }
 }
 
-async fn insert_segment(sql: &Sql, topic: Topic, count: i64, records: Vec<u8>) -> Result<i64> {
+async fn insert_segment(sql: &Sql, topic: Topic, count: i64, records: &[u8]) -> Result<i64> {
     let query = "INSERT INTO log_segments (topic, end_offset, count, at, records)
                  VALUES ($1, (SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1) + $2, $2, $3, $4)
                  RETURNING end_offset";
@@ -109,12 +113,12 @@ impl Log for SqliteLog {
     }
 
     async fn ends(&self, topic: Topic) -> Result<Vec<i64>> {
-        Ok(vec![*self.tail(topic).end.borrow()])
+        Ok(vec![self.end(topic)])
     }
 
     async fn offset_at(&self, topic: Topic, _partition: u32, time: Timestamp) -> Result<i64> {
         let query = "SELECT coalesce(min(end_offset - count), $3) FROM log_segments WHERE topic = $1 AND at >= $2";
-        let end = *self.tail(topic).end.borrow();
+        let end = self.end(topic);
         self.sql.read().await?.number(query, params![topic.name(), time, end]).await
     }
 
@@ -124,7 +128,7 @@ impl Log for SqliteLog {
             sql: self.sql.clone(),
             topic,
             next,
-            end: self.tail(topic).end.clone(),
+            recent: self.tail(topic).recent.clone(),
         }))
     }
 
@@ -135,7 +139,7 @@ impl Log for SqliteLog {
     async fn release(&self, topic: Topic, _partition: u32, offset: i64) -> Result<()> {
         // The last segment stays, since the next offset is counted from it.
         let query = "DELETE FROM log_segments WHERE topic = $1 AND end_offset < $2";
-        let offset = offset.min(*self.tail(topic).end.borrow());
+        let offset = offset.min(self.end(topic));
         self.sql.autocommit().await?.execute(query, params![topic.name(), offset]).await.map(drop)
     }
 }
@@ -144,13 +148,25 @@ struct SegmentReader {
     sql: Sql,
     topic: Topic,
     next: i64,
-    end: watch::Receiver<i64>,
+    recent: watch::Receiver<Recent>,
 }
 
 #[async_trait]
 impl Reader for SegmentReader {
     async fn next(&mut self) -> Result<Vec<Stored>> {
-        self.end.wait_for(|end| *end > self.next).await.map_err(|_| Error::Closed)?;
+        let grown = self.recent.wait_for(|recent| recent.end() > self.next);
+        let in_memory = grown.await.map_err(|_| Error::Closed)?.batch_from(self.next);
+        let batch = match in_memory {
+            Some(batch) => batch,
+            None => self.load().await?,
+        };
+        self.next = batch.last().map_or(self.next, |last| last.offset + 1);
+        Ok(batch)
+    }
+}
+
+impl SegmentReader {
+    async fn load(&self) -> Result<Vec<Stored>> {
         // Segments are taken until one fills the batch. `length` does not read a blob.
         let query = "WITH sizes AS (
                          SELECT end_offset, sum(length(records)) OVER (ORDER BY end_offset) - length(records) AS bytes_before
@@ -162,17 +178,11 @@ impl Reader for SegmentReader {
         let wanted =
             params![self.topic.name(), self.next, BATCH_RECORDS as i64, BATCH_BYTES as i64];
         let mut batch = Vec::new();
-        for segment in self.sql.read().await?.rows(query, wanted).await? {
-            let mut records = Bytes::from(segment.get::<Vec<u8>>(1)?);
-            for offset in segment.get::<i64>(0)?.. {
-                let Ok(length) = records.try_get_u32() else { break };
-                let payload = records.split_to(records.len().min(length as usize));
-                if offset >= self.next {
-                    batch.push(Stored { partition: 0, offset, payload });
-                }
-            }
+        for row in self.sql.read().await?.rows(query, wanted).await? {
+            let segment =
+                Segment { first_offset: row.get(0)?, records: row.get::<Vec<u8>>(1)?.into() };
+            batch.extend(segment.unpack_from(self.next));
         }
-        self.next = batch.last().map_or(self.next, |last| last.offset + 1);
         Ok(batch)
     }
 }

@@ -131,8 +131,9 @@ async fn concurrent_appends_keep_their_order_and_leave_no_gap(site: Site) {
 }
 
 async fn reading_starts_at_any_offset(site: Site) {
-    let log = &*site.open().await.log;
-    append(log, &["a", "b", "c"]).await;
+    let backends = site.open().await;
+    append(&*backends.log, &["a", "b", "c"]).await;
+    let log = &*site.reopen(backends).await.log;
     append(log, &["d", "e"]).await;
 
     let all = ["0:a", "1:b", "2:c", "3:d", "4:e"];
@@ -152,12 +153,11 @@ async fn a_reader_at_the_end_waits_for_the_next_record(site: Site) {
 }
 
 async fn a_cancelled_read_loses_nothing(site: Site) {
-    let log = &*site.open().await.log;
+    let backends = site.open().await;
+    append(&*backends.log, &["a", "b"]).await;
+    let log = &*site.reopen(backends).await.log;
     let mut reader = log.read(Events, &[(0, 0)]).await.unwrap();
     for first in (0..60).step_by(2) {
-        assert!(give_up_after(1, reader.next()).await.is_none());
-        append(log, &["a", "b"]).await;
-
         // Each attempt is dropped one wait later than the last.
         let (mut offsets, mut polls) = (Vec::new(), 0);
         while offsets.len() < 2 {
@@ -167,6 +167,9 @@ async fn a_cancelled_read_loses_nothing(site: Site) {
             }
         }
         assert_eq!(offsets, [first, first + 1]);
+
+        assert!(give_up_after(1, reader.next()).await.is_none());
+        append(log, &["a", "b"]).await;
     }
 }
 
