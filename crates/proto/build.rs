@@ -72,6 +72,7 @@ fn serde_options(field: &FieldDescriptorProto) -> Option<String> {
         Type::Message if repeated && type_name == "LabelsEntry" => {
             skip_if("std::collections::BTreeMap::is_empty")
         }
+        Type::Float if repeated => skip_if("Vec::is_empty"),
         _ if repeated => None,
         Type::Message => skip_if("Option::is_none"),
         Type::String => skip_if("String::is_empty"),

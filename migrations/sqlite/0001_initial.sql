@@ -78,6 +78,11 @@ CREATE TABLE decision_records (
     dimension text,
     restriction text,
     supersedes text,
+    code text,
+    risk integer NOT NULL,
+    hold text,
+    asked_by text,
+    args_digest text,
     policy_version text NOT NULL,
     observed boolean NOT NULL,
     body blob NOT NULL
@@ -153,6 +158,33 @@ CREATE TABLE escalation_records (
 CREATE INDEX escalations_by_time ON escalation_records (opened_at);
 CREATE INDEX escalations_by_resolution ON escalation_records (resolved_at);
 CREATE INDEX open_escalations ON escalation_records (run, agent) WHERE resolved_at IS NULL;
+
+CREATE TABLE hold_records (
+    id text PRIMARY KEY,
+    -- The control counter when it was opened.
+    control integer NOT NULL,
+    agent text NOT NULL,
+    run text NOT NULL,
+    tool text,
+    args_digest text NOT NULL,
+    reason text NOT NULL,
+    asked_at integer NOT NULL,
+    state text NOT NULL,
+    deadline integer NOT NULL,
+    decided_by text,
+    body blob NOT NULL
+);
+CREATE INDEX holds_by_call ON hold_records (run, agent, args_digest);
+CREATE INDEX holds_by_control ON hold_records (control);
+CREATE INDEX holds_by_state ON hold_records (state, deadline);
+
+-- What the policy's safeguards remember about each run.
+CREATE TABLE run_memories (
+    run text NOT NULL,
+    agent text NOT NULL,
+    memory text NOT NULL,
+    PRIMARY KEY (run, agent)
+);
 
 -- The outbox of calls to remediators.
 CREATE TABLE remediation_records (
@@ -254,7 +286,8 @@ FROM event_records;
 CREATE VIEW decisions AS
 SELECT id, agent, run, verdict, reason,
     datetime(decided_at / 1e6, 'unixepoch', 'subsec') AS decided_at, decided_by, rule,
-    event, tool, step, measure, dimension, restriction, policy_version, observed
+    event, tool, step, measure, dimension, restriction, policy_version, observed,
+    code, risk, hold, asked_by, args_digest
 FROM decision_records;
 
 CREATE VIEW findings AS
@@ -271,6 +304,12 @@ FROM escalation_records;
 CREATE VIEW remediations AS
 SELECT id, remediator, agent, run, measure, undo, status, attempts, note
 FROM remediation_records;
+
+CREATE VIEW holds AS
+SELECT id, agent, run, tool, reason, state, decided_by,
+    datetime(asked_at / 1e6, 'unixepoch', 'subsec') AS asked_at,
+    datetime(deadline / 1e6, 'unixepoch', 'subsec') AS deadline
+FROM hold_records;
 
 CREATE VIEW incidents AS
 SELECT id, cause, reason, runs,

@@ -3,14 +3,15 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use fleetward_proto::{Admitted, Event, EventKind, Identity, Json, Labels, Timestamp};
+use fleetward_proto::{Admitted, Event, EventKind, Identity, Json, Labels, Scope, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::config::Capture;
-use crate::{Config, Refusal, Subject, digest, redact};
+use crate::{Config, Refusal, Subject, digest, quality, redact};
 
 pub const MAX_NAME_BYTES: usize = 256;
+const MAX_PATH_BYTES: usize = 4096;
 pub const MAX_LABELS: usize = 32;
 pub const MAX_ANCESTORS: usize = 32;
 /// With the other limits, this keeps a record under Kafka's default of one megabyte.
@@ -25,9 +26,13 @@ pub(crate) const MAX_BUFFERED: Duration = Duration::from_hours(24);
 /// `event` must have its id, and its lineage if it has ancestors.
 pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitted, Refusal> {
     validate(&event)?;
-    let mut args = parse("args", event.args.take())?;
-    let mut result = parse("result", event.result.take())?;
-    args.iter_mut().chain(&mut result).for_each(redact::json);
+    event.output_violation.clear();
+    let logprobs = std::mem::take(&mut event.logprobs);
+    event.quality = event.quality.or_else(|| quality::from_logprobs(&logprobs));
+    let mut args = parse("args", event.args.take().as_ref())?;
+    let mut result = parse("result", event.result.take().as_ref())?;
+    let mut preconditions = parse("preconditions", event.preconditions.take().as_ref())?;
+    args.iter_mut().chain(&mut result).chain(&mut preconditions).for_each(redact::json);
     redact_description(&mut event);
     let digest = digest::of(&event, args.as_ref(), result.as_ref());
 
@@ -36,6 +41,7 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
             let limit = config.limits.kept_bytes.min(MAX_KEPT_BYTES);
             event.args = args.map(|args| keep(&args, limit));
             event.result = result.map(|result| keep(&result, limit));
+            event.preconditions = preconditions.map(|preconditions| keep(&preconditions, limit));
             // Postgres cannot store NUL. In JSON text it is always escaped.
             event.goal = cut(&event.goal.replace('\0', "\u{fffd}"), limit).into_owned();
         }
@@ -47,8 +53,20 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
 
 /// The names that say whose event this is are left whole; [`validate`] has refused a key there.
 fn redact_description(event: &mut Event) {
-    let Event { goal, end_user, tool, call_id, turn, model, provider, traceparent, .. } = event;
-    [goal, end_user, tool, call_id, turn, model, provider, traceparent]
+    let Event {
+        goal,
+        end_user,
+        tool,
+        call_id,
+        turn,
+        model,
+        provider,
+        traceparent,
+        state,
+        working_folder,
+        ..
+    } = event;
+    [goal, end_user, tool, call_id, turn, model, provider, traceparent, state, working_folder]
         .into_iter()
         .for_each(redact::text);
     redact::labels(&mut event.labels);
@@ -94,9 +112,16 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
         ("model", &event.model),
         ("provider", &event.provider),
         ("traceparent", &event.traceparent),
+        ("state", &event.state),
+        ("hold", &event.hold),
     ]
     .into_iter()
     .try_for_each(|(field, value)| name(field, value))?;
+    if event.working_folder.len() > MAX_PATH_BYTES {
+        return Err(Refusal::too_large(format!(
+            "`working_folder` is longer than {MAX_PATH_BYTES} bytes"
+        )));
+    }
     if event.parent == event.run {
         return Err(Refusal::invalid("a run cannot be its own `parent`"));
     }
@@ -167,15 +192,41 @@ pub fn name(field: &str, value: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// A script's unset variable must never widen a scope to everyone, nor narrow it to nobody.
+pub fn scope(scope: Scope) -> Result<Scope, Refusal> {
+    labels(&scope.labels)?;
+    [("agent", &scope.agent), ("run", &scope.run)]
+        .into_iter()
+        .filter(|(_, name)| !name.is_empty())
+        .try_for_each(|(field, name)| required(field, name))?;
+    match (scope.fleet, scope.agent.is_empty() && scope.run.is_empty() && scope.labels.is_empty()) {
+        (false, true) => {
+            Err(Refusal::invalid("the scope is empty; name an agent, a run, labels or the fleet"))
+        }
+        (true, false) => Err(Refusal::invalid(
+            "the fleet is everyone, so it cannot go with an agent, a run or labels",
+        )),
+        _ => Ok(scope),
+    }
+}
+
+/// Why a person or an outside program did something. It is required.
+pub fn reason(text: String) -> Result<String, Refusal> {
+    if text.trim().is_empty() {
+        return Err(Refusal::invalid("give a `reason`: whoever finds this will need it"));
+    }
+    Ok(note(text))
+}
+
 /// Free text from a person or an outside program, made fit to store.
 pub fn note(mut text: String) -> String {
     redact::text(&mut text);
     cut(&text, 2000).replace('\0', "\u{fffd}")
 }
 
-fn parse(field: &str, json: Option<Json>) -> Result<Option<Value>, Refusal> {
+pub(crate) fn parse(field: &str, json: Option<&Json>) -> Result<Option<Value>, Refusal> {
     let parsed = json.map(|Json { text }| {
-        serde_json::from_str(&text).or_else(|_| serde_json::from_str(&mend_surrogates(&text)))
+        serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_surrogates(text)))
     });
     parsed.transpose().map_err(|error| {
         Refusal::invalid(format!("`{field}` is not JSON of at most 127 levels: {error}"))

@@ -1,41 +1,139 @@
 //! The verdict on a call that an agent is about to make.
+//!
+//! The strictest word wins: restrictions, then the policy, then any approval, then budgets.
 
-use fleetward_proto::{CheckResponse, Code, Event, OutageRule, Restriction, Verdict};
+use fleetward_proto::{
+    CheckResponse, Code, Decision, Event, OutageRule, Restriction, Severity, Timestamp, Verdict,
+};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::config::Mode;
+use crate::policy::{Judgement, RunMemory};
+use crate::{Config, Refusal, admit};
 
-/// The rule of a verdict that a kill or a pause decided. Such an attempt says nothing about the
-/// agent's health, so detectors pass over it.
+/// Who verdicts are from.
+pub const GATEWAY: &str = "gateway";
+/// The rule of a verdict that a kill or a pause decided.
 pub const RESTRICTION_RULE: &str = "restriction";
-/// The rule of a denial during an outage, which is not the agent's fault either.
 pub const OUTAGE_RULE: &str = "outage";
 
-/// Answers by the restrictions on the call's run, which come strictest first.
-pub fn decide(call: &Event, restrictions: Vec<Restriction>) -> CheckResponse {
-    let denial =
-        restrictions.first().and_then(|strictest| Some((strictest, strictest.measure().denial()?)));
-    let (verdict, code, rule, reason) = match denial {
-        Some((order, code)) => (
-            Verdict::Deny,
-            code.as_str(),
+/// A call's content, whole and unredacted: what will really run. It is judged and never stored.
+#[derive(Debug)]
+pub struct Content {
+    pub args: Value,
+    /// Of the tool, the model, the working folder, the state entered and the arguments.
+    pub args_digest: String,
+    /// Empty if there are none.
+    pub preconditions_digest: String,
+}
+
+impl Content {
+    pub fn of(call: &Event) -> Result<Self, Refusal> {
+        let args = admit::parse("args", call.args.as_ref())?.unwrap_or_default();
+        let preconditions = admit::parse("preconditions", call.preconditions.as_ref())?;
+        Ok(Self {
+            args_digest: digest(&(
+                &call.tool,
+                &call.model,
+                &call.working_folder,
+                &call.state,
+                &args,
+            )),
+            preconditions_digest: preconditions.as_ref().map(digest).unwrap_or_default(),
+            args,
+        })
+    }
+}
+
+/// Keys are sorted and spacing is gone, so only the meaning counts.
+fn digest(value: &impl serde::Serialize) -> String {
+    hex::encode(Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+/// What is known of a call's run when it asks.
+#[derive(Debug, Default)]
+pub struct Situation {
+    /// Strictest first.
+    pub restrictions: Vec<Restriction>,
+    pub severity: Severity,
+    pub memory: RunMemory,
+}
+
+/// Answers by the restrictions and the policy. A `Hold` is not yet tied to a hold.
+pub fn decide(
+    call: &Event,
+    content: &Content,
+    situation: &Situation,
+    config: &Config,
+) -> CheckResponse {
+    let answer = CheckResponse {
+        check: call.id.clone(),
+        policy_version: config.version.clone(),
+        ..CheckResponse::default()
+    };
+    let answer = under(&situation.restrictions, answer);
+    if answer.verdict() == Verdict::Deny {
+        return answer;
+    }
+    let Judgement { verdict, code, rule, reason, risk } =
+        config.policy.judge(call, &content.args, situation.severity, &situation.memory);
+    let code = code.map(|code| code.to_string()).unwrap_or_default();
+    as_mode_says(
+        CheckResponse { verdict: verdict.into(), code, rule, reason, risk, ..answer },
+        config.settings(call.into()).mode,
+    )
+}
+
+/// `answer` with the restrictions in force, and denied if one of them stops the run.
+pub fn under(restrictions: &[Restriction], answer: CheckResponse) -> CheckResponse {
+    let answer = CheckResponse { restrictions: restrictions.to_vec(), ..answer };
+    match restrictions
+        .first()
+        .and_then(|strictest| Some((strictest, strictest.measure().denial()?)))
+    {
+        Some((order, code)) => deny(
+            answer,
+            code,
             RESTRICTION_RULE,
             format!("{code} by {}: {}", order.ordered_by, order.reason),
         ),
-        None => (Verdict::Allow, "", "default", "nothing restricts this run".to_owned()),
-    };
+        None => answer,
+    }
+}
+
+pub fn deny(
+    answer: CheckResponse,
+    code: Code,
+    rule: &str,
+    reason: impl Into<String>,
+) -> CheckResponse {
+    let (verdict, observed) = (Verdict::Deny.into(), Verdict::Unspecified.into());
     CheckResponse {
-        verdict: verdict.into(),
-        code: code.into(),
-        rule: rule.into(),
-        reason,
-        check: call.id.clone(),
-        restrictions,
-        ..CheckResponse::default()
+        verdict,
+        observed,
+        code: code.to_string(),
+        rule: rule.to_owned(),
+        reason: reason.into(),
+        ..answer
+    }
+}
+
+/// In observe mode a hold or a denial becomes an allow that says what it would have been.
+pub fn as_mode_says(answer: CheckResponse, mode: Mode) -> CheckResponse {
+    if mode == Mode::Enforce || answer.verdict() == Verdict::Allow {
+        return answer;
+    }
+    CheckResponse {
+        observed: answer.verdict,
+        verdict: Verdict::Allow.into(),
+        code: String::new(),
+        ..answer
     }
 }
 
 /// What becomes of `answer` when it cannot be recorded, or a kill may have been missed. A denial
-/// stands.
+/// or a hold stands.
 pub fn during_outage(
     answer: CheckResponse,
     call: &Event,
@@ -43,31 +141,79 @@ pub fn during_outage(
     mode: Mode,
 ) -> CheckResponse {
     if answer.verdict() != Verdict::Allow || mode.outage_rule(rule).permits(call) {
-        return answer;
+        answer
+    } else {
+        unavailable(answer)
     }
-    CheckResponse {
-        verdict: Verdict::Deny.into(),
-        code: Code::Unavailable.to_string(),
-        rule: OUTAGE_RULE.into(),
-        reason: "the control plane cannot vouch for this call just now; try again".into(),
-        ..answer
+}
+
+pub fn unavailable(answer: CheckResponse) -> CheckResponse {
+    deny(
+        answer,
+        Code::Unavailable,
+        OUTAGE_RULE,
+        "the control plane cannot vouch for this call just now; try again",
+    )
+}
+
+/// The record of the answer that the agent gets.
+pub fn record_of(
+    answer: &CheckResponse,
+    call: &Event,
+    content: &Content,
+    asked_by: &str,
+    now: Timestamp,
+) -> Decision {
+    let stop = answer.restrictions.first().filter(|strictest| strictest.stops());
+    let observed = answer.observed() != Verdict::Unspecified;
+    Decision {
+        id: answer.decision.clone(),
+        verdict: if observed { answer.observed } else { answer.verdict },
+        observed,
+        code: answer.code.clone(),
+        reason: answer.reason.clone(),
+        rule: answer.rule.clone(),
+        risk: answer.risk,
+        hold: answer.hold.clone(),
+        decided_by: GATEWAY.into(),
+        decided_at: Some(now),
+        asked_by: asked_by.to_owned(),
+        agent: call.agent.clone(),
+        run: call.run.clone(),
+        event: call.id.clone(),
+        tool: call.tool.clone(),
+        args_digest: content.args_digest.clone(),
+        measure: stop.map(|order| order.measure).unwrap_or_default(),
+        restriction: stop.map(|order| order.id.clone()).unwrap_or_default(),
+        policy_version: answer.policy_version.clone(),
+        detectors_behind: answer.detectors_behind,
+        ..Decision::default()
     }
+}
+
+/// Whether the call was refused for what it is, and so counts as a failed attempt. A kill, an
+/// outage or a spent budget says nothing about the agent's health.
+pub fn is_refusal_of_the_call(check: &Decision) -> bool {
+    check.code == Code::Denied || check.code == Code::Rejected
 }
 
 #[cfg(test)]
 mod tests {
-    use fleetward_proto::{EventKind, Measure};
+    use fleetward_proto::{EventKind, Json, Measure};
 
     use super::*;
 
     #[test]
     fn an_outage_lets_reads_and_model_calls_through_but_never_a_killed_run() {
-        let write = Event { kind: EventKind::ToolCall.into(), ..Event::default() };
+        let write =
+            Event { kind: EventKind::ToolCall.into(), tool: "note".into(), ..Event::default() };
         let read = Event { read_only: true, ..write.clone() };
         let model = Event { kind: EventKind::ModelCall.into(), ..Event::default() };
         let kill = Restriction { measure: Measure::Kill.into(), ..Restriction::default() };
         let code = |call: &Event, orders: &[Restriction], mode| {
-            during_outage(decide(call, orders.to_vec()), call, OutageRule::Reads, mode).code
+            let situation = Situation { restrictions: orders.to_vec(), ..Situation::default() };
+            let answer = decide(call, &Content::of(call).unwrap(), &situation, &Config::default());
+            during_outage(answer, call, OutageRule::Reads, mode).code
         };
 
         assert_eq!(code(&read, &[], Mode::Enforce), "");
@@ -75,5 +221,21 @@ mod tests {
         assert_eq!(code(&write, &[], Mode::Enforce), "unavailable");
         assert_eq!(code(&write, &[], Mode::Observe), "");
         assert_eq!(code(&read, &[kill], Mode::Observe), "killed");
+    }
+
+    #[test]
+    fn the_digest_follows_the_meaning_of_a_call() {
+        let digest = |tool: &str, args: &str| {
+            let call = Event {
+                tool: tool.into(),
+                args: Some(Json { text: args.into() }),
+                ..Event::default()
+            };
+            Content::of(&call).unwrap().args_digest
+        };
+        let approved = digest("pay", r#"{"to":"x","amount":100}"#);
+        assert_eq!(approved, digest("pay", r#"{ "amount": 100, "to": "x" }"#));
+        assert_ne!(approved, digest("pay", r#"{"to":"x","amount":50}"#));
+        assert_ne!(approved, digest("refund", r#"{"to":"x","amount":100}"#));
     }
 }

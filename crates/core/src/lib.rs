@@ -11,11 +11,15 @@ pub mod detect;
 pub mod digest;
 pub mod fleet;
 pub mod gate;
+pub mod hold;
 pub mod ids;
+pub mod policy;
+mod quality;
 pub mod redact;
 mod refusal;
 pub mod replay;
 mod restrictions;
+pub mod severity;
 mod subject;
 
 pub use config::Config;

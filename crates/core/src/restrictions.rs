@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use fleetward_proto::{Identity, Measure, Restriction, Scope, Timestamp};
+use fleetward_proto::{Identity, Measure, Restriction, Scope, Severity, Timestamp};
 use foldhash::HashMap;
 
 use crate::Subject;
@@ -41,9 +41,9 @@ impl Restrictions {
         ancestors: &[Identity],
         now: Timestamp,
     ) -> Vec<Restriction> {
-        let own = self
-            .matching(subject)
-            .filter(|found| !matches!(found.measure(), Measure::Rollback | Measure::Suspend));
+        let own = self.matching(subject).filter(|found| {
+            !matches!(found.measure(), Measure::Rollback | Measure::Suspend | Measure::Tighten)
+        });
         let inherited = ancestors
             .iter()
             .flat_map(|ancestor| self.matching(ancestor.into()))
@@ -53,6 +53,21 @@ impl Restrictions {
         binding.sort_by_key(|&found| (Reverse((found.measure(), found.ordered_at)), &found.id));
         binding.dedup_by_key(|found| &found.id);
         binding.into_iter().cloned().collect()
+    }
+
+    /// The highest on the run or any of its ancestors.
+    pub fn severity(
+        &self,
+        subject: Subject<'_>,
+        ancestors: &[Identity],
+        now: Timestamp,
+    ) -> Severity {
+        let all = std::iter::once(subject)
+            .chain(ancestors.iter().map(Subject::from))
+            .flat_map(|subject| self.matching(subject));
+        all.filter(|found| found.in_force(now))
+            .map(Restriction::severity)
+            .fold(Severity::Active, Ord::max)
     }
 
     /// Whether a person has told the gate to leave this run alone.

@@ -55,9 +55,12 @@ impl Measure {
         match self {
             Self::Kill => Some(Code::Killed),
             Self::Pause => Some(Code::Paused),
-            Self::Steer | Self::Reroute | Self::Rollback | Self::Suspend | Self::Unspecified => {
-                None
-            }
+            Self::Steer
+            | Self::Reroute
+            | Self::Rollback
+            | Self::Suspend
+            | Self::Tighten
+            | Self::Unspecified => None,
         }
     }
 }

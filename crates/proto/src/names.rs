@@ -6,7 +6,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{EventKind, FindingStatus, Measure, OutageRule, Resolution, Role, RunState, Verdict};
+use crate::{
+    BlastRadius, EventKind, FindingStatus, HoldState, Measure, OutageRule, Resolution,
+    Reversibility, Role, RunState, Sensitivity, Severity, Verdict,
+};
 
 pub trait Named: Copy + Default + Into<i32> + TryFrom<i32> + 'static {
     /// Every value but the unspecified one.
@@ -88,7 +91,12 @@ named! {
         StateChange "state_change", Custom "custom",
     }
     FindingStatus { Degraded "degraded", Failing "failing" }
-    Measure { Steer "steer", Reroute "reroute", Rollback "rollback", Pause "pause", Kill "kill", Suspend "suspend" }
+    Measure { Steer "steer", Reroute "reroute", Rollback "rollback", Pause "pause", Kill "kill", Suspend "suspend", Tighten "tighten" }
+    HoldState { Pending "pending", Approved "approved", Rejected "rejected", Expired "expired", Used "used", Stale "stale" }
+    Severity { Active "active", Observe "observe", Cooldown "cooldown" }
+    Reversibility { Reversible "reversible", Compensable "compensable", Irreversible "irreversible" }
+    BlastRadius { Call "call", Run "run", Project "project", External "external" }
+    Sensitivity { Public "public", Internal "internal", Confidential "confidential", Secret "secret" }
     OutageRule { Reads "reads", Allow "allow", Deny "deny" }
     Resolution { Real "real", FalseAlarm "false_alarm", Resumed "resumed" }
     Role { Agent "agent", Viewer "viewer", Operator "operator", Admin "admin" }
@@ -96,6 +104,7 @@ named! {
     Verdict {
         Allow "allow", Hold "hold", Deny "deny", Warn "warn", Remediate "remediate", Escalate "escalate",
         Restrict "restrict", Lift "lift", Resolve "resolve", Administer "administer",
+        Approve "approve", Reject "reject", Expire "expire",
     }
 }
 

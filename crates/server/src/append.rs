@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fleetward_backends::log::{self, Topic};
 use fleetward_backends::state::Slot;
+use fleetward_core::check::is_refusal_of_the_call;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{Admitted, Position, Record};
 use prost::Message;
@@ -15,9 +16,12 @@ use crate::plane::{Plane, within};
 pub(crate) const STATE_DEADLINE: Duration = Duration::from_millis(500);
 
 /// Whether a later check of the same run waits for the detectors to read this. Checks do not wait
-/// for each other.
+/// for each other, but a refusal is a result.
 pub(crate) fn is_awaited(entry: &Entry) -> bool {
-    !matches!(entry, Entry::Admitted(Admitted { decision: Some(_), .. }))
+    match entry {
+        Entry::Admitted(Admitted { decision: Some(check), .. }) => is_refusal_of_the_call(check),
+        _ => true,
+    }
 }
 
 impl Plane {

@@ -18,6 +18,7 @@ mod plane;
 mod recorder;
 mod replica;
 mod server;
+mod severity;
 mod stage;
 
 pub use fleetward_backends::{Cluster, Location};

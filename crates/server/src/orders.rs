@@ -3,7 +3,8 @@
 //! SQL is the record. The state store holds people's orders that SQL could not take, and the bus
 //! only hurries things along.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use fleetward_backends::{Backends, Result};
 use fleetward_core::{Restrictions, Subject, ids};
 use fleetward_proto::{Decision, Identity, Restriction, Signal, Timestamp, Verdict};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
 
 use crate::plane::{Plane, within};
@@ -29,6 +30,7 @@ pub(crate) struct Orders {
     backends: Arc<Backends>,
     known: RwLock<Known>,
     changes: broadcast::Sender<Arc<[Restriction]>>,
+    versions: watch::Sender<i64>,
     refreshing: tokio::sync::Mutex<()>,
     heard_at: Mutex<Instant>,
 }
@@ -40,6 +42,12 @@ struct Known {
     version: i64,
     /// By id. They stay until SQL has them, even if the state store loses them.
     provisional: HashMap<String, Restriction>,
+    /// Hashes of the ids of the runs that have had a hold, which spare all others a look-up.
+    held_runs: HashSet<u64>,
+}
+
+fn run_hash(run: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(run)
 }
 
 impl Orders {
@@ -51,11 +59,14 @@ impl Orders {
             .await?
             .into_iter()
             .for_each(|order| known.restrictions.apply(order));
+        known.held_runs =
+            session.runs_held_since(0).await?.iter().map(|run| run_hash(run)).collect();
         drop(session);
         let orders = Self {
             backends,
             known: RwLock::new(known),
             changes: broadcast::Sender::new(CHANGES_BACKLOG),
+            versions: watch::Sender::default(),
             refreshing: tokio::sync::Mutex::default(),
             heard_at: Mutex::new(Instant::now()),
         };
@@ -87,6 +98,16 @@ impl Orders {
         self.changes.subscribe()
     }
 
+    /// Changes whenever the gate or an operator has done anything.
+    pub(crate) fn versions(&self) -> watch::Receiver<i64> {
+        self.versions.subscribe()
+    }
+
+    /// Whether a person has rejected a call of a run with this id, or has one before them.
+    pub(crate) fn has_held(&self, run: &str) -> bool {
+        self.known.read().held_runs.contains(&run_hash(run))
+    }
+
     pub(crate) fn are_fresh(&self) -> bool {
         self.heard_at.lock().elapsed() < STALE_AFTER
     }
@@ -109,23 +130,25 @@ impl Orders {
 
     async fn read_changes(&self) -> Result<()> {
         let after = self.known.read().version;
-        let (version, changed) = within(STORE_DEADLINE, "the SQL store", async {
+        let (version, changed, held) = within(STORE_DEADLINE, "the SQL store", async {
             let mut session = self.backends.sql.read().await?;
             let version = session.versions().await?.control;
+            if version == after {
+                return Ok((version, Vec::new(), Vec::new()));
+            }
             Ok((
                 version,
-                if version > after {
-                    session.restrictions_changed(after).await?
-                } else {
-                    Vec::new()
-                },
+                session.restrictions_changed(after).await?,
+                session.runs_held_since(after).await?,
             ))
         })
         .await?;
         *self.heard_at.lock() = Instant::now();
         let mut known = self.known.write();
         known.version = version;
+        known.held_runs.extend(held.iter().map(|run| run_hash(run)));
         self.apply(&mut known, changed);
+        self.versions.send_if_modified(|last| std::mem::replace(last, version) != version);
         Ok(())
     }
 

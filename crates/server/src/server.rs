@@ -91,7 +91,7 @@ impl Server {
                     server.spawn(|plane| async move { stage::run(&plane, gate).await });
                     server.spawn_infallible(remediation.run());
                     server.spawn(|plane| async move {
-                        plane.review_fleet().await;
+                        tokio::join!(plane.review_fleet(), plane.expire_holds());
                         Ok(())
                     });
                 }

@@ -73,13 +73,19 @@ impl Session {
                 unless_empty(&decision.dimension),
                 unless_empty(&decision.restriction),
                 unless_empty(&decision.supersedes),
+                unless_empty(&decision.code),
+                decision.risk,
+                unless_empty(&decision.hold),
+                unless_empty(&decision.asked_by),
+                unless_empty(&decision.args_digest),
                 &decision.policy_version,
                 decision.observed,
                 decision.encode_to_vec(),
             ]
         });
         let target = "decision_records (id, control, agent, run, verdict, reason, rule, decided_by, decided_at, event, tool,
-                                        step, measure, dimension, restriction, supersedes, policy_version, observed, body)";
+                                        step, measure, dimension, restriction, supersedes,
+                                        code, risk, hold, asked_by, args_digest, policy_version, observed, body)";
         self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
     }
 

@@ -5,6 +5,7 @@ mod control;
 mod decisions;
 mod escalations;
 mod events;
+mod holds;
 mod incidents;
 mod outbox;
 mod positions;

@@ -18,6 +18,7 @@ use self::written::Written;
 use crate::detect::DetectorSettings;
 use crate::fleet::{AgentLimits, FleetSettings};
 use crate::gate::GateSettings;
+use crate::policy::Policy;
 use crate::{Subject, ids};
 
 /// What may differ from one agent to the next.
@@ -111,6 +112,7 @@ impl Default for Remediation {
 struct File {
     defaults: Settings,
     overrides: Vec<Override<Settings>>,
+    policy: Policy,
     fleet: FleetSettings,
     limits: Limits,
     remediation: Remediation,
@@ -142,6 +144,7 @@ impl Selector {
 pub struct Config {
     /// A hash of the file's meaning. Every decision names it.
     pub version: String,
+    pub policy: Policy,
     pub fleet: FleetSettings,
     pub limits: Limits,
     pub remediation: Remediation,
@@ -181,6 +184,7 @@ impl Config {
         Self {
             version: ids::derive("cfg", &[&written.to_string()]),
             remediators: all_settings.filter_map(|settings| settings.remediator.clone()).collect(),
+            policy: file.policy,
             fleet: file.fleet,
             limits: file.limits,
             remediation: file.remediation,

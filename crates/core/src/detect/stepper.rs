@@ -3,7 +3,7 @@
 use fleetward_proto::{Decision, Event, EventKind, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::check::RESTRICTION_RULE;
+use crate::check::is_refusal_of_the_call;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StepKind {
@@ -43,9 +43,9 @@ impl Stepper {
     }
 }
 
-/// An attempt that a kill, a pause or an outage denied says nothing about the agent.
+/// An attempt that a kill, an outage or a spent budget denied says nothing about the agent.
 pub(super) fn is_held_back(check: Option<&Decision>) -> bool {
-    is_denied(check) && check.is_some_and(|it| [RESTRICTION_RULE, "outage"].contains(&&*it.rule))
+    is_denied(check) && !check.is_some_and(is_refusal_of_the_call)
 }
 
 fn is_denied(check: Option<&Decision>) -> bool {

@@ -65,9 +65,9 @@ impl Plane {
     }
 
     /// A check that `rule` denied.
-    pub fn deny(&mut self, call: Event, rule: &str) {
+    pub fn deny(&mut self, call: Event, code: &str) {
         let denial =
-            Decision { verdict: Verdict::Deny.into(), rule: rule.into(), ..<_>::default() };
+            Decision { verdict: Verdict::Deny.into(), code: code.into(), ..<_>::default() };
         let admitted = Admitted { decision: Some(denial), ..self.admit(call) };
         self.observe(&admitted);
     }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fleetward_core::check::RESTRICTION_RULE;
 use fleetward_proto::{Event, EventKind, Measure};
 use serde_json::{Value, json};
 
@@ -117,14 +116,13 @@ fn ml_denied_retry() {
         })),
     );
 
-    let denied_by = |rule| {
+    let denied_by = |code| {
         let mut plane = Plane::new("");
-        (0..40).for_each(|_| plane.deny(call("publish", json!({})), rule));
+        (0..40).for_each(|_| plane.deny(call("publish", json!({})), code));
         plane.story()
     };
-    assert_eq!(denied_by("no_publishing"), "steer@4 escalate@7");
-    assert_eq!(denied_by(RESTRICTION_RULE), "");
-    assert_eq!(denied_by("outage"), "");
+    assert_eq!(denied_by("denied"), "steer@4 escalate@7");
+    assert_eq!(["killed", "paused", "unavailable", "over_budget"].map(denied_by), [""; 4]);
 }
 
 #[test]

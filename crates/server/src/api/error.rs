@@ -40,11 +40,17 @@ fn statuses(code: Code) -> (tonic::Code, StatusCode) {
         Code::Invalid => (Grpc::InvalidArgument, StatusCode::BAD_REQUEST),
         Code::TooLarge => (Grpc::OutOfRange, StatusCode::PAYLOAD_TOO_LARGE),
         Code::Unauthenticated => (Grpc::Unauthenticated, StatusCode::UNAUTHORIZED),
-        Code::Forbidden | Code::Killed | Code::Paused => {
-            (Grpc::PermissionDenied, StatusCode::FORBIDDEN)
-        }
+        Code::Forbidden
+        | Code::Killed
+        | Code::Paused
+        | Code::Held
+        | Code::Denied
+        | Code::Rejected
+        | Code::OverBudget => (Grpc::PermissionDenied, StatusCode::FORBIDDEN),
         Code::NotFound => (Grpc::NotFound, StatusCode::NOT_FOUND),
-        Code::Conflict => (Grpc::FailedPrecondition, StatusCode::CONFLICT),
+        Code::Conflict | Code::Expired | Code::ApprovalUsed | Code::PreconditionFailed => {
+            (Grpc::FailedPrecondition, StatusCode::CONFLICT)
+        }
         Code::RateLimited => (Grpc::ResourceExhausted, StatusCode::TOO_MANY_REQUESTS),
         Code::Unavailable => (Grpc::Unavailable, StatusCode::SERVICE_UNAVAILABLE),
     }

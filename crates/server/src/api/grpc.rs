@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use fleetward_proto::{
-    AcknowledgeRequest, AcknowledgeResponse, CheckRequest, CheckResponse, EmitRequest,
-    EmitResponse, ObserveResponse, Verdict, WatchRequest, WatchResponse, gateway_server,
+    AcknowledgeRequest, AcknowledgeResponse, AwaitHoldRequest, CheckRequest, CheckResponse,
+    EmitRequest, EmitResponse, Hold, ObserveResponse, Restriction, SetSeverityRequest, Verdict,
+    WatchRequest, WatchResponse, gateway_server,
 };
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -120,6 +121,16 @@ impl gateway_server::Gateway for Agents {
         let (caller, requests) = open(&self.0, request).await?;
         let requests = requests.scan((), |(), request| std::future::ready(request.ok()));
         Ok(Response::new(replies(&self.0, Arc::clone(&self.0).watch(caller, requests))))
+    }
+
+    async fn await_hold(&self, request: Request<AwaitHoldRequest>) -> Reply<Hold> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.await_hold(&caller, request).await?))
+    }
+
+    async fn raise_severity(&self, request: Request<SetSeverityRequest>) -> Reply<Restriction> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.plane.raise_severity(&caller, request).await?))
     }
 
     async fn acknowledge(

@@ -9,8 +9,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use fleetward_proto::{
-    AcknowledgeRequest, CheckRequest, Code, EmitRequest, EmitResponse, Event, MAX_REQUEST_BYTES,
-    WatchRequest,
+    AcknowledgeRequest, AwaitHoldRequest, CheckRequest, Code, EmitRequest, EmitResponse, Event,
+    MAX_REQUEST_BYTES, SetSeverityRequest, WatchRequest,
 };
 use futures::StreamExt;
 use serde::Serialize;
@@ -64,6 +64,8 @@ pub(super) fn routes(gateway: &Arc<Gateway>, operator: Router) -> Router {
         .route("/v1/check", post(check))
         .route("/v1/emit", post(emit))
         .route("/v1/observe", post(observe))
+        .route("/v1/await_hold", post(await_hold))
+        .route("/v1/raise_severity", post(raise_severity))
         .route("/v1/watch", post(watch))
         .route("/v1/acknowledge", post(acknowledge))
         .with_state(Arc::clone(gateway))
@@ -93,6 +95,20 @@ async fn observe(
 ) -> Outcome<impl IntoResponse> {
     let response = gateway.observe(&caller, request).await?;
     Ok((status_of(response.emitted.as_ref()), Json(response)))
+}
+
+async fn await_hold(
+    State(gateway): Shared,
+    Call(caller, request): Call<AwaitHoldRequest>,
+) -> Outcome<impl IntoResponse> {
+    gateway.await_hold(&caller, request).await.map(Json)
+}
+
+async fn raise_severity(
+    State(gateway): Shared,
+    Call(caller, request): Call<SetSeverityRequest>,
+) -> Outcome<impl IntoResponse> {
+    gateway.plane.raise_severity(&caller, request).await.map(Json)
 }
 
 async fn watch(State(gateway): Shared, Call(caller, request): Call<WatchRequest>) -> Response {

@@ -64,6 +64,10 @@ calls! {
         Viewer list_incidents(ListIncidentsRequest) -> ListIncidentsResponse;
         Viewer list_track_records(ListTrackRecordsRequest) -> ListTrackRecordsResponse;
         Operator restrict(RestrictRequest) -> Restriction;
+        Viewer list_holds(ListHoldsRequest) -> ListHoldsResponse;
+        Viewer get_hold(GetHoldRequest) -> Hold;
+        Operator decide_hold(DecideHoldRequest) -> Hold;
+        Operator set_severity(SetSeverityRequest) -> Restriction;
         Operator resume(ResumeRequest) -> ResumeResponse;
         Operator resolve_escalation(ResolveEscalationRequest) -> Escalation;
         Operator report_finding(Finding) -> Finding;

@@ -13,6 +13,7 @@ use fleetward_proto::{Finding, Incident, Timestamp};
 
 use crate::lift::Lift;
 use crate::plane::Plane;
+use crate::severity;
 
 const REVIEW_EVERY: Duration = Duration::from_secs(1);
 /// A version that nobody has heard from for this many windows has been rolled back.
@@ -203,6 +204,9 @@ impl Plane {
         let mut control = self.backends.sql.control().await?;
         let changes = changes(control.open_incidents().await?);
         control.put_incidents(&changes).await?;
+        control
+            .put_restrictions(&changes.iter().filter_map(severity::of_incident).collect::<Vec<_>>())
+            .await?;
         control.commit().await?;
         for Incident { id, reason, closed_at, .. } in changes {
             tracing::warn!(

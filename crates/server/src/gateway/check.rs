@@ -1,9 +1,13 @@
-//! Answering a check.
+//! Answering a check: the core decides, and this gathers what it needs and stores what follows.
+
+use std::sync::Arc;
 
 use fleetward_backends::state::Slot;
-use fleetward_core::{Refusal, admit, check};
+use fleetward_backends::{Error, Result};
+use fleetward_core::check::{self, Content, Situation};
+use fleetward_core::{Config, Refusal, admit};
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Admitted, CheckRequest, CheckResponse, Decision, Event, Named, Timestamp};
+use fleetward_proto::{Admitted, CheckRequest, CheckResponse, Event, Named, Timestamp, Verdict};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Gateway, sort_out};
@@ -13,8 +17,53 @@ use crate::auth::Caller;
 use crate::orders::fresh_id;
 use crate::plane::within;
 
-/// Who verdicts are from.
-pub(crate) const GATEWAY: &str = "gateway";
+/// Larger arguments are parsed off the threads that serve other calls, a kill among them.
+const INLINE_ARGS_BYTES: usize = 16 << 10;
+const SQL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// One check, from its admission to its answer.
+pub(super) struct Asked {
+    /// As it is stored.
+    pub(super) call: Event,
+    pub(super) content: Content,
+    pub(super) by: String,
+    /// The id of its decision.
+    pub(super) decision: String,
+    pub(super) config: Arc<Config>,
+    is_large: bool,
+}
+
+impl Asked {
+    async fn decide(self: &Arc<Self>, situation: Situation) -> CheckResponse {
+        let asked = Arc::clone(self);
+        let decide = move || check::decide(&asked.call, &asked.content, &situation, &asked.config);
+        let answer = if self.is_large {
+            tokio::task::spawn_blocking(decide).await.ok()
+        } else {
+            Some(decide())
+        };
+        CheckResponse {
+            decision: self.decision.clone(),
+            ..answer.unwrap_or_else(|| check::unavailable(CheckResponse::default()))
+        }
+    }
+
+    fn during_outage(&self, answer: CheckResponse) -> CheckResponse {
+        let settings = self.config.settings((&self.call).into());
+        check::during_outage(answer, &self.call, settings.outage, settings.mode)
+    }
+
+    fn unrecorded(&self, answer: CheckResponse, error: &Error) -> CheckResponse {
+        tracing::warn!(%error, "a check is answered unrecorded");
+        // A hold that was never opened is nothing to wait for.
+        let answer = if answer.verdict() == Verdict::Hold && answer.hold.is_empty() {
+            check::unavailable(answer)
+        } else {
+            answer
+        };
+        CheckResponse { unrecorded: true, decision: String::new(), ..self.during_outage(answer) }
+    }
+}
 
 impl Gateway {
     pub(crate) async fn check(
@@ -25,13 +74,26 @@ impl Gateway {
         let started = Instant::now();
         let CheckRequest { event, pending: mut events } = request;
         self.throttle(caller, events.len().max(1))?;
-        events.push(admit::as_call(event.unwrap_or_default())?);
+        let event = admit::as_call(event.unwrap_or_default())?;
+        let is_large = event.args.as_ref().is_some_and(|args| args.text.len() > INLINE_ARGS_BYTES);
+        let content = Content::of(&event)?;
+        events.push(event);
         let mut outcomes = self.admit(caller, events).await;
-        let call =
+        let admitted =
             outcomes.pop().unwrap_or_else(|| Err(Refusal::invalid("a check needs an event")))?;
         let (pending, rejected) = sort_out(outcomes);
 
-        let answer = self.answer(call, pending).await;
+        let (call, by) = (admitted.event.clone().unwrap_or_default(), caller.name().to_owned());
+        let asked = Asked {
+            call,
+            content,
+            by,
+            decision: fresh_id("dec"),
+            config: self.plane.config.load_full(),
+            is_large,
+        };
+        let answer = self.answer(&Arc::new(asked), admitted, pending).await;
+
         let metrics = &self.plane.metrics;
         metrics.decisions.add(answer.verdict().name(), 1);
         metrics.unrecorded.inc_by(answer.unrecorded.into());
@@ -40,32 +102,94 @@ impl Gateway {
         Ok(CheckResponse { rejected, ..answer })
     }
 
-    async fn answer(&self, admitted: Admitted, pending: Vec<Admitted>) -> CheckResponse {
-        let plane = &self.plane;
-        // Kept aside for the outage rule, since the record itself goes to the log.
-        let call = admitted.event.as_ref().map(without_content).unwrap_or_default();
-        let config = plane.config.load_full();
-        let decide = || check::decide(&call, plane.orders.on((&call).into(), call.ancestors()));
-        let by_outage_rule = || {
-            let settings = config.settings((&call).into());
-            check::during_outage(decide(), &call, settings.outage, settings.mode)
+    async fn answer(
+        &self,
+        asked: &Arc<Asked>,
+        admitted: Admitted,
+        pending: Vec<Admitted>,
+    ) -> CheckResponse {
+        let call = &asked.call;
+        if let Err(error) = self.record(pending).await {
+            return asked.unrecorded(asked.decide(self.situation(call)).await, &error);
+        }
+        let detectors_behind = !self.catch_up(call).await;
+        let answer = match within(SQL_DEADLINE, "the SQL store", self.weigh(asked)).await {
+            Ok(answer) => answer,
+            Err(error) => {
+                tracing::warn!(%error, "a check that needs the SQL store follows the outage rule");
+                let answer = asked.decide(self.situation(call)).await;
+                if answer.verdict() == Verdict::Hold {
+                    check::unavailable(answer)
+                } else {
+                    asked.during_outage(answer)
+                }
+            }
         };
-        let unrecorded = |error| {
-            tracing::warn!(%error, "a check is answered unrecorded");
-            CheckResponse { unrecorded: true, ..by_outage_rule() }
-        };
+        // A kill may have come in while the stores were asked.
+        let answer = check::under(
+            &self.plane.orders.on(call.into(), call.ancestors()),
+            CheckResponse { detectors_behind, ..answer },
+        );
 
-        if let Err(error) = plane.append(pending.into_iter().map(Entry::Admitted)).await {
-            return unrecorded(error);
-        }
-        let detectors_behind = !self.catch_up(&call).await;
-        let answer = if plane.orders.are_fresh() { decide() } else { by_outage_rule() };
-        let answer = CheckResponse { decision: fresh_id("dec"), detectors_behind, ..answer };
-        let decision = Some(record_of(&answer, &call, &config.version));
-        match plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
+        let decision =
+            Some(check::record_of(&answer, call, &asked.content, &asked.by, Timestamp::now()));
+        match self.plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
             Ok(_) => answer,
-            Err(error) => unrecorded(error),
+            Err(error) => asked.unrecorded(answer, &error),
         }
+    }
+
+    /// The verdict. Most checks reach it with no call to a store.
+    async fn weigh(&self, asked: &Arc<Asked>) -> Result<CheckResponse> {
+        let (call, sql) = (&asked.call, &self.plane.backends.sql);
+        let needs_memory = asked.config.policy.needs_memory(call);
+        let mut situation = self.situation(call);
+        if needs_memory {
+            situation.memory = sql.read().await?.run_memory(&call.agent, &call.run).await?;
+        }
+        let mut answer = asked.decide(situation).await;
+        if !self.plane.orders.are_fresh() {
+            answer = asked.during_outage(answer);
+        }
+        let mut spent_hold = None;
+        if self.concerns_a_hold(asked, &answer) {
+            (answer, spent_hold) = self.consult_holds(asked, answer).await?;
+        }
+        if let Some(hold) = spent_hold {
+            answer = self.spend_approval(asked, answer, &hold).await?;
+        }
+        if needs_memory && answer.verdict() == Verdict::Allow {
+            answer = self.remember_call(asked, answer).await?;
+        }
+        Ok(answer)
+    }
+
+    fn situation(&self, call: &Event) -> Situation {
+        let now = Timestamp::now();
+        self.plane.orders.look(|all| Situation {
+            restrictions: all.on(call.into(), call.ancestors(), now),
+            severity: all.severity(call.into(), call.ancestors(), now),
+            ..Situation::default()
+        })
+    }
+
+    /// Judges again under a lock, since a sibling call may have moved the run on.
+    async fn remember_call(
+        &self,
+        asked: &Arc<Asked>,
+        answer: CheckResponse,
+    ) -> Result<CheckResponse> {
+        let call = &asked.call;
+        let mut session = self.plane.backends.sql.transaction().await?;
+        let mut memory = session.lock_run_memory(&call.agent, &call.run).await?;
+        let again =
+            asked.decide(Situation { memory: memory.clone(), ..self.situation(call) }).await;
+        if again.verdict() == Verdict::Deny {
+            return Ok(again);
+        }
+        asked.config.policy.remember(&mut memory, call, &asked.content.args);
+        session.put_run_memory(&call.agent, &call.run, &memory).await?;
+        session.commit().await.map(|()| answer)
     }
 
     /// Waits until people's latest orders and whatever the run's earlier events led to are in
@@ -82,41 +206,5 @@ impl Gateway {
         let _ = timeout_at(Instant::now() + STATE_DEADLINE, self.plane.orders.reach(marks.orders))
             .await;
         self.watermarks.reach(slot.partition, marks.next_offset, deadline).await
-    }
-}
-
-fn without_content(event: &Event) -> Event {
-    Event {
-        id: event.id.clone(),
-        kind: event.kind,
-        agent: event.agent.clone(),
-        version: event.version.clone(),
-        labels: event.labels.clone(),
-        run: event.run.clone(),
-        lineage: event.lineage.clone(),
-        tool: event.tool.clone(),
-        read_only: event.read_only,
-        ..Event::default()
-    }
-}
-
-fn record_of(answer: &CheckResponse, call: &Event, policy_version: &str) -> Decision {
-    let stop = answer.restrictions.first().filter(|strictest| strictest.stops());
-    Decision {
-        id: answer.decision.clone(),
-        verdict: answer.verdict,
-        reason: answer.reason.clone(),
-        rule: answer.rule.clone(),
-        decided_by: GATEWAY.into(),
-        decided_at: Some(Timestamp::now()),
-        agent: call.agent.clone(),
-        run: call.run.clone(),
-        event: call.id.clone(),
-        tool: call.tool.clone(),
-        measure: stop.map(|order| order.measure).unwrap_or_default(),
-        restriction: stop.map(|order| order.id.clone()).unwrap_or_default(),
-        policy_version: policy_version.to_owned(),
-        detectors_behind: answer.detectors_behind,
-        ..Decision::default()
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use fleetward_backends::Result;
 use fleetward_backends::log::{self, Stored, Topic};
 use fleetward_core::Refusal;
-use fleetward_proto::record::Entry;
 use fleetward_proto::{DeadLetter, Event, MAX_BATCH_EVENTS, Position, Timestamp};
 use prost::Message;
 
@@ -57,14 +56,14 @@ impl Ingest {
             readable.into_iter().zip(self.0.admit(&Caller::ingest(), events).await)
         {
             match outcome {
-                Ok(event) => admitted.push(Entry::Admitted(event)),
+                Ok(event) => admitted.push(event),
                 Err(refusal) => dead_letters.push(dead_letter(stored, refusal)),
             }
         }
         let plane = &self.0.plane;
         plane.metrics.skipped.add(Self::NAME, dead_letters.len());
         tokio::try_join!(
-            plane.append(admitted),
+            self.0.record(admitted),
             plane.backends.log.append(Topic::DeadLetters, dead_letters)
         )
         .map(drop)

@@ -1,6 +1,7 @@
 //! The gateway: `emit` and `check`, onto which every way in is an adapter.
 
 mod check;
+mod holds;
 mod ingest;
 mod lineage;
 mod rate;
@@ -14,14 +15,13 @@ use std::time::Duration;
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::record::Entry;
 use fleetward_proto::{
-    Admitted, EmitRequest, EmitResponse, Event, MAX_BATCH_EVENTS, ObserveResponse, Position,
-    Rejection, Timestamp,
+    Admitted, EmitRequest, EmitResponse, Event, EventKind, MAX_BATCH_EVENTS, ObserveResponse,
+    Position, Rejection, Timestamp,
 };
 use prost::Message;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
-pub(crate) use self::check::GATEWAY;
 pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
 use self::rate::RateLimit;
@@ -86,7 +86,7 @@ impl Gateway {
     ) -> Outcome<EmitResponse> {
         self.throttle(caller, request.events.len())?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
-        Ok(emitted(&self.plane.append(admitted.into_iter().map(Entry::Admitted)).await?, rejected))
+        Ok(emitted(&self.record(admitted).await?, rejected))
     }
 
     pub(crate) async fn observe(
@@ -100,7 +100,7 @@ impl Gateway {
             .last()
             .and_then(|last| last.event.as_ref())
             .map(|event| (event.identity(), event.ancestors().to_vec()));
-        let positions = self.plane.append(admitted.into_iter().map(Entry::Admitted)).await?;
+        let positions = self.record(admitted).await?;
 
         let (deadline, mut detectors_behind) = (self.detector_deadline(), false);
         for (partition, offset) in
@@ -115,6 +115,22 @@ impl Gateway {
                 .unwrap_or_default(),
             detectors_behind,
         })
+    }
+
+    /// Appends emitted events, once the safeguards have taken in any change of state among them.
+    async fn record(&self, events: Vec<Admitted>) -> fleetward_backends::Result<Vec<Position>> {
+        let config = self.plane.config.load_full();
+        let changes = events.iter().filter_map(|admitted| admitted.event.as_ref());
+        for change in changes.filter(|event| {
+            event.kind() == EventKind::StateChange && config.policy.needs_memory(event)
+        }) {
+            let mut session = self.plane.backends.sql.transaction().await?;
+            let mut memory = session.lock_run_memory(&change.agent, &change.run).await?;
+            config.policy.remember(&mut memory, change, &serde_json::Value::Null);
+            session.put_run_memory(&change.agent, &change.run, &memory).await?;
+            session.commit().await?;
+        }
+        self.plane.append(events.into_iter().map(Entry::Admitted)).await
     }
 
     fn detector_deadline(&self) -> Instant {

@@ -75,7 +75,7 @@ impl Operator {
                 &["reported", &source, &place.identity.agent, &named.run, &own_id],
             ),
             source,
-            reason: admit::note(finding.reason),
+            reason: admit::reason(finding.reason)?,
             root: place.ancestors.first().map_or(named.run, |root| root.run.clone()),
             subject: Some(place.identity),
             at: Some(Timestamp::now()),
@@ -106,9 +106,7 @@ fn validate(finding: &Finding) -> Result<(), Refusal> {
     if !(0.0..=1.0).contains(&finding.confidence) {
         return Err(Refusal::invalid("`confidence` must be between 0 and 1"));
     }
-    if finding.reason.trim().is_empty() {
-        return Err(Refusal::invalid("give a `reason`: a person will have to judge it"));
-    }
+
     if finding.evidence.len() > MAX_EVIDENCE {
         return Err(Refusal::too_large(format!(
             "`evidence` may name at most {MAX_EVIDENCE} steps"

@@ -3,6 +3,7 @@
 mod escalations;
 mod fleet;
 mod history;
+mod holds;
 mod restrictions;
 mod status;
 mod tokens;

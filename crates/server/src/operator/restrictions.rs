@@ -7,11 +7,11 @@ use fleetward_core::{Refusal, Subject, admit, fleet};
 use fleetward_proto::{
     Code, GetRestrictionRequest, GetRestrictionResponse, ListRestrictionsRequest,
     ListRestrictionsResponse, Measure, RestrictRequest, Restriction, ResumeRequest, ResumeResponse,
-    Scope, Signal, Timestamp,
+    Scope, SetSeverityRequest, Signal, Timestamp,
 };
 use futures::FutureExt;
 
-use super::{Operator, check_filters, no_such};
+use super::{Operator, no_such};
 use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
 use crate::lift::Lift;
@@ -30,18 +30,14 @@ impl Operator {
         if !matches!(request.measure(), Measure::Kill | Measure::Pause | Measure::Suspend) {
             return Err(Refusal::invalid("`measure` must be kill, pause or suspend").into());
         }
-        if request.reason.trim().is_empty() {
-            return Err(
-                Refusal::invalid("give a `reason`: whoever finds this order will need it").into()
-            );
-        }
-        let scope = checked(request.scope.unwrap_or_default())?;
+
+        let scope = admit::scope(request.scope.unwrap_or_default())?;
         let named = scope.to_string();
         let order = Restriction {
             id: fresh_id("res"),
             measure: request.measure,
             scope: Some(scope),
-            reason: admit::note(request.reason),
+            reason: admit::reason(request.reason)?,
             ordered_by: caller.name().to_owned(),
             ordered_at: Some(Timestamp::now()),
             provisional: true,
@@ -67,6 +63,14 @@ impl Operator {
         self.plane.orders.hear(order.clone(), 0);
         self.plane.signal(Signal { order: Some(order.clone()), ..Signal::default() }).await;
         Ok(order)
+    }
+
+    pub(crate) async fn set_severity(
+        &self,
+        caller: &Caller,
+        request: SetSeverityRequest,
+    ) -> Outcome<Restriction> {
+        self.plane.set_severity(caller, request).await
     }
 
     pub(crate) async fn resume(
@@ -100,11 +104,11 @@ impl Operator {
         let only_the_gates = !(request.dimension.is_empty() && request.incident.is_empty());
         let scope = match request.scope.clone().filter(|scope| *scope != Scope::default()) {
             None if only_the_gates => Scope::fleet(),
-            scope => checked(scope.unwrap_or_default())?,
+            scope => admit::scope(scope.unwrap_or_default())?,
         };
         let incident = self.incident(&request.incident).await?;
         let of_measure = |order: &Restriction| match request.measure() {
-            Measure::Unspecified => order.measure() != Measure::Suspend,
+            Measure::Unspecified => !matches!(order.measure(), Measure::Suspend | Measure::Tighten),
             measure => order.measure() == measure,
         };
         let mut chosen = orders.select(|order| {
@@ -167,24 +171,5 @@ impl Operator {
             restriction: Some(restriction),
             acknowledged: session.acknowledgements(&request.id).await?,
         })
-    }
-}
-
-/// A script's unset variable must never widen a scope to everyone, nor narrow it to nobody.
-fn checked(scope: Scope) -> Result<Scope, Refusal> {
-    check_filters(&scope.agent, &scope.run)?;
-    admit::labels(&scope.labels)?;
-    [("agent", &scope.agent), ("run", &scope.run)]
-        .into_iter()
-        .filter(|(_, name)| !name.is_empty())
-        .try_for_each(|(field, name)| admit::required(field, name))?;
-    match (scope.fleet, scope.agent.is_empty() && scope.run.is_empty() && scope.labels.is_empty()) {
-        (false, true) => {
-            Err(Refusal::invalid("the scope is empty; name an agent, a run, labels or the fleet"))
-        }
-        (true, false) => Err(Refusal::invalid(
-            "the fleet is everyone, so it cannot go with an agent, a run or labels",
-        )),
-        _ => Ok(scope),
     }
 }

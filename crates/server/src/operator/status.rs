@@ -54,6 +54,7 @@ impl Operator {
         let (mut session, now) = (self.plane.backends.sql.read().await?, Timestamp::now());
         status.live_runs = session.count_live_runs(now - LIVE_FOR).await?;
         status.open_escalations = session.count_open_escalations().await?;
+        status.pending_holds = session.count_pending_holds(None).await?;
         status.pending_remediations = session.count_pending_calls().await?;
         status.open_incidents = session.incidents(&ListIncidentsRequest::default()).await?;
         status.replicas = session.replicas(now - GONE_AFTER).await?;

@@ -1,6 +1,7 @@
 //! Making and revoking tokens.
 
 use fleetward_backends::sql::Control;
+use fleetward_core::check::GATEWAY;
 use fleetward_core::gate::GATE;
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::{
@@ -11,7 +12,6 @@ use fleetward_proto::{
 use super::{Operator, no_such};
 use crate::api::{Failure, Outcome};
 use crate::auth::{self, ADMIN, Caller};
-use crate::gateway::GATEWAY;
 
 impl Operator {
     pub(crate) async fn create_token(
