@@ -67,8 +67,10 @@ pub fn decide(
     situation: &Situation,
     config: &Config,
 ) -> CheckResponse {
+    let settings = config.settings(call.into());
     let answer = CheckResponse {
         check: call.id.clone(),
+        outage: settings.mode.outage_rule(settings.outage).into(),
         policy_version: config.version.clone(),
         ..CheckResponse::default()
     };
@@ -81,7 +83,7 @@ pub fn decide(
     let code = code.map(|code| code.to_string()).unwrap_or_default();
     as_mode_says(
         CheckResponse { verdict: verdict.into(), code, rule, reason, risk, ..answer },
-        config.settings(call.into()).mode,
+        settings.mode,
     )
 }
 

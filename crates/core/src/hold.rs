@@ -36,6 +36,13 @@ pub fn open(
     }
 }
 
+/// The answer to a held call that its caller puts to a person. The plane does not hear what they
+/// say, so it records only who was left to decide.
+pub fn at_the_keyboard(answer: CheckResponse) -> CheckResponse {
+    let reason = format!("{} (left to the person at the keyboard)", answer.reason);
+    CheckResponse { reason, ..answer }
+}
+
 /// The hold as it stands at `now`. A deadline binds whether or not anyone has recorded its passing.
 pub fn as_of(mut hold: Hold, now: Timestamp) -> Hold {
     if matches!(hold.state(), HoldState::Pending | HoldState::Approved)

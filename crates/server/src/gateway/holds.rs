@@ -47,6 +47,7 @@ impl Gateway {
         let found = match earlier {
             Some(found) => found,
             None if answer.verdict() != Verdict::Hold => return Ok((answer, None)),
+            None if asked.call.attended => return Ok((hold::at_the_keyboard(answer), None)),
             None => match self.open_hold(asked, &answer).await? {
                 Some(opened) => opened,
                 None => {
