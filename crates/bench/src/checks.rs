@@ -78,7 +78,7 @@ async fn ask(plane: &Plane, way: Way, runs: u64) -> Result<(Latencies, Rate)> {
     };
     let rate = plane.time(ask_all).await?;
     plane.expect_rows(RECORDED, rate.count).await?;
-    plane.expect_healthy_runs_untouched().await?;
+    plane.expect_restrictions(0).await?;
     Ok((waits.into(), rate))
 }
 

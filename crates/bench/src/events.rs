@@ -27,7 +27,7 @@ pub async fn measure(plane: &Plane, size: Size, count: usize, runs: usize) -> Re
     };
     let rate = plane.time(send_all).await?;
     plane.expect_rows(RECORDED, count).await?;
-    plane.expect_healthy_runs_untouched().await?;
+    plane.expect_restrictions(0).await?;
     Ok(rate)
 }
 

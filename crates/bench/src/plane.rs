@@ -1,5 +1,6 @@
 //! A `fleetward serve` process with default settings.
 
+use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -110,13 +111,13 @@ impl Plane {
         Ok(())
     }
 
-    pub async fn expect_healthy_runs_untouched(&self) -> Result<()> {
+    /// Any more would be on healthy runs.
+    pub async fn expect_restrictions(&self, expected: usize) -> Result<()> {
         let all = ListRestrictionsRequest { limit: 10_000 };
-        for restriction in self.operator().list_restrictions(all).await?.into_inner().restrictions {
-            if restriction.subject.is_some_and(|subject| subject.agent == workload::AGENT) {
-                bail!("a healthy run was restricted: {}", restriction.reason);
-            }
-        }
+        let found = self.operator().list_restrictions(all).await?.into_inner().restrictions;
+        let reasons: BTreeSet<_> = found.iter().map(|restriction| &restriction.reason).collect();
+        let found = found.len();
+        ensure!(found == expected, "{found} runs are restricted, not {expected}: {reasons:?}");
         Ok(())
     }
 

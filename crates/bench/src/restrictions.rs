@@ -44,7 +44,7 @@ pub async fn pauses(plane: &Plane, load: usize) -> Result<Latencies> {
     let (waits, sent) = tokio::try_join!(pause_all, send_steadily(plane, load, &done))?;
     plane.caught_up().await?;
     plane.expect_rows(events::RECORDED, sent).await?;
-    plane.expect_healthy_runs_untouched().await?;
+    plane.expect_restrictions(PAUSES).await?;
     Ok(waits.into())
 }
 
