@@ -26,11 +26,13 @@ pub(crate) const MAX_BUFFERED: Duration = Duration::from_hours(24);
 /// `event` must have its id, and its lineage if it has ancestors.
 pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitted, Refusal> {
     validate(&event)?;
-    event.output_violation.clear();
+    event.read_only = event.read_only && !config.policy.declares_a_change(&event);
     let logprobs = std::mem::take(&mut event.logprobs);
     event.quality = event.quality.or_else(|| quality::from_logprobs(&logprobs));
     let mut args = parse("args", event.args.take().as_ref())?;
     let mut result = parse("result", event.result.take().as_ref())?;
+    let violation = result.as_ref().and_then(|it| config.policy.output_violation(&event, it));
+    event.output_violation = violation.unwrap_or_default();
     let mut preconditions = parse("preconditions", event.preconditions.take().as_ref())?;
     args.iter_mut().chain(&mut result).chain(&mut preconditions).for_each(redact::json);
     redact_description(&mut event);

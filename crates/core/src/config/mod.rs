@@ -13,6 +13,7 @@ use parking_lot::RwLock;
 use serde::Deserialize;
 
 pub use self::error::ConfigError;
+pub(crate) use self::error::parse as parse_yaml;
 pub use self::values::{Fraction, Period};
 use self::written::Written;
 use crate::detect::DetectorSettings;
