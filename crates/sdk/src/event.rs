@@ -41,8 +41,10 @@ impl Event {
         Self::new(EventKind::Error, error.to_string())
     }
 
-    pub fn state_change(state: impl Serialize) -> Self {
-        Self::new(EventKind::StateChange, state)
+    /// The run is now in this state of the policy's state machine.
+    pub fn state_change(state: impl Into<String>) -> Self {
+        let kind = EventKind::StateChange.into();
+        Self(proto::Event { kind, state: state.into(), ..proto::Event::default() })
     }
 
     pub fn custom(content: impl Serialize) -> Self {
@@ -115,6 +117,12 @@ impl Event {
         self
     }
 
+    /// Of the answer's tokens. The plane turns them into a quality score.
+    pub fn logprobs(mut self, logprobs: impl IntoIterator<Item = f32>) -> Self {
+        self.0.logprobs = logprobs.into_iter().collect();
+        self
+    }
+
     /// W3C trace context.
     pub fn traceparent(mut self, traceparent: impl Into<String>) -> Self {
         self.0.traceparent = traceparent.into();
@@ -133,7 +141,7 @@ impl From<proto::Event> for Event {
 #[must_use = "a call is allowed only when it is checked"]
 pub struct Call {
     event: proto::Event,
-    /// Why the arguments are not JSON. A call is never judged without them.
+    /// Why some content is not JSON. A call is never judged without it.
     flaw: Option<String>,
 }
 
@@ -150,10 +158,49 @@ impl Call {
 
     /// A tool's arguments, or a model's prompt.
     pub fn args(mut self, args: impl Serialize) -> Self {
-        (self.event.args, self.flaw) = match json(args) {
-            Ok(args) => (Some(args), None),
-            Err(error) => (None, Some(error.to_string())),
-        };
+        self.event.args = self.content("args", args);
+        self
+    }
+
+    /// The values, read just now, on which the call relies. An approval lapses if they change.
+    pub fn preconditions(mut self, preconditions: impl Serialize) -> Self {
+        self.event.preconditions = self.content("preconditions", preconditions);
+        self
+    }
+
+    fn content(&mut self, field: &str, value: impl Serialize) -> Option<Json> {
+        json(value)
+            .map_err(|error| self.flaw = Some(format!("`{field}` is not JSON: {error}")))
+            .ok()
+    }
+
+    /// Comes back with the hold that this call got earlier, in this process or another.
+    pub fn hold(mut self, hold: impl Into<String>) -> Self {
+        self.event.hold = hold.into();
+        self
+    }
+
+    /// The most that the call is expected to take. Budgets reserve this much.
+    pub fn at_most_tokens(mut self, input_tokens: u64, output_tokens: u64) -> Self {
+        self.event.usage = Some(Usage { input_tokens, output_tokens, ..Usage::default() });
+        self
+    }
+
+    /// The absolute path of the folder in which cleaning up is everyday work.
+    pub fn working_folder(mut self, folder: impl Into<String>) -> Self {
+        self.event.working_folder = folder.into();
+        self
+    }
+
+    /// The state of the policy's state machine that the call would enter.
+    pub fn enters(mut self, state: impl Into<String>) -> Self {
+        self.event.state = state.into();
+        self
+    }
+
+    /// Tightens the tool's contract for this call. It cannot loosen it.
+    pub fn contract(mut self, contract: proto::Contract) -> Self {
+        self.event.contract = Some(contract);
         self
     }
 
@@ -188,7 +235,7 @@ impl Call {
 
     pub(crate) fn into_event(self) -> Result<proto::Event, Refusal> {
         match self.flaw {
-            Some(flaw) => Err(Refusal::Invalid { reason: format!("`args` is not JSON: {flaw}") }),
+            Some(reason) => Err(Refusal::Invalid { reason }),
             None => Ok(self.event),
         }
     }

@@ -16,9 +16,9 @@ pub enum Refusal {
     /// This call may not be made. The run may go on.
     #[error("{reason}")]
     Denied { code: String, rule: String, reason: String },
-    /// This call waits for a person's approval.
+    /// This call waits for a person's approval. Come back with [`Call::hold`](crate::Call::hold).
     #[error("{reason}")]
-    Held { decision: String, reason: String },
+    Held { hold: String, reason: String },
     /// The call cannot be recorded, and the outage rule forbids it. Ask again later.
     #[error("{reason}")]
     Unavailable { reason: String },
@@ -80,10 +80,9 @@ impl Refusal {
     pub(crate) fn from_verdict(answer: &CheckResponse) -> Option<Self> {
         match answer.verdict() {
             Verdict::Allow => None,
-            Verdict::Hold => Some(Self::Held {
-                decision: answer.decision.clone(),
-                reason: answer.reason.clone(),
-            }),
+            Verdict::Hold => {
+                Some(Self::Held { hold: answer.hold.clone(), reason: answer.reason.clone() })
+            }
             _ => Some(match Self::from_code(&answer.code, &answer.reason) {
                 Self::Denied { code, reason, .. } => {
                     Self::Denied { code, rule: answer.rule.clone(), reason }

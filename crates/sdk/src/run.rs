@@ -134,6 +134,32 @@ impl Run {
         Ok(Permit::new(guidance, outcome))
     }
 
+    /// [`check`](Self::check) that waits for a person if the call is held. `call` is made anew for
+    /// the check that follows the answer, so that its preconditions are fresh.
+    pub async fn check_and_wait(
+        &self,
+        mut call: impl AsyncFnMut() -> Call,
+    ) -> Result<Permit, Refusal> {
+        let mut answer = self.check(call().await).await;
+        while let Err(Refusal::Held { hold, .. }) = answer {
+            self.answered(&hold).await?;
+            answer = self.check(call().await.hold(hold)).await;
+        }
+        answer
+    }
+
+    /// Waits until a hold is approved, rejected or expired, through any outage. Only the next check
+    /// says whether its call may run.
+    pub async fn answered(&self, hold: &str) -> Result<(), Refusal> {
+        let client = &self.0.profile.client;
+        loop {
+            let poll = client.in_background(Arc::clone(client.link()).poll_hold(hold.to_owned()));
+            if self.until_killed(poll).await?.unwrap_or(Err(Refusal::OutOfTouch))? {
+                return Ok(());
+            }
+        }
+    }
+
     /// The question is seen through even if the caller stops waiting, so that nothing is lost.
     async fn clear(
         &self,

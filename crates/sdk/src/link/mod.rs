@@ -9,6 +9,7 @@ mod checker;
 mod emitter;
 mod entry;
 mod followed;
+mod holds;
 mod outbox;
 mod standing;
 mod standings;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the tests' helpers fail as the tests do")]
 
 mod checks;
+mod conformance;
 mod delivery;
 mod kills;
 mod outage;

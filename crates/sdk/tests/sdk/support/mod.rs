@@ -106,6 +106,16 @@ impl Plane {
         Connection::new(self.server.address()).with_token(ADMIN_TOKEN).operator().unwrap()
     }
 
+    /// An operator's call as JSON. It must succeed, but a run may be unknown as yet.
+    pub async fn post(&self, call: &str, body: serde_json::Value) -> serde_json::Value {
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let request = http.post(format!("http://{}/v1/{call}", self.server.address()));
+        let response = request.bearer_auth(ADMIN_TOKEN).json(&body).send().await.unwrap();
+        let status = response.status().as_u16();
+        assert!(status == 200 || (status, call) == (404, "timeline"), "{call}: {status}");
+        response.json().await.unwrap()
+    }
+
     /// Gives the restriction's id.
     pub async fn order(&self, measure: Measure, scope: Scope) -> String {
         let request = RestrictRequest {
