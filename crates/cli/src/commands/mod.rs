@@ -1,5 +1,6 @@
 //! A file for each command: its `Args`, and their `run`.
 
+mod approvals;
 mod completions;
 mod config;
 mod decisions;
@@ -15,6 +16,7 @@ mod restrictions;
 mod resume;
 mod runs;
 mod serve;
+mod severity;
 mod status;
 mod tail;
 mod timeline;
@@ -43,6 +45,10 @@ pub enum Command {
     Resume(resume::Args),
     /// List the orders in force, or show one with its acknowledgements
     Restrictions(restrictions::Args),
+    /// Make the policy more or less wary of an agent, a run, a label or the fleet
+    Severity(severity::Args),
+    /// List, show, approve and reject the calls that are held
+    Approvals(approvals::Args),
     /// List, show and resolve the runs that wait for a person
     Escalations(escalations::Args),
     /// List trouble that is wider than one run
@@ -88,6 +94,8 @@ impl Command {
             Self::Suspend(args) => args.run(cx).await,
             Self::Resume(args) => args.run(cx).await,
             Self::Restrictions(args) => args.run(cx).await,
+            Self::Severity(args) => args.run(cx).await,
+            Self::Approvals(args) => args.run(cx).await,
             Self::Escalations(args) => args.run(cx).await,
             Self::Incidents(args) => args.run(cx).await,
             Self::Runs(args) => args.run(cx).await,

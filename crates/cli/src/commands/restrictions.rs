@@ -93,5 +93,9 @@ pub fn acknowledgements<'a>(all: impl IntoIterator<Item = &'a Acknowledged>) -> 
 }
 
 fn measure(order: &Restriction) -> String {
-    format!("{}{}", order.measure(), if order.provisional { " (provisional)" } else { "" })
+    match order.score {
+        Some(score) => format!("severity {} ({score})", order.severity()),
+        None if order.provisional => format!("{} (provisional)", order.measure()),
+        None => order.measure().to_string(),
+    }
 }

@@ -29,11 +29,16 @@ fn overview(status: &StatusResponse, url: &str) -> Table {
         0 => "none open".to_owned(),
         open => format!("{open} open: see `fleetward escalations`"),
     };
+    let approvals = match status.pending_holds {
+        0 => "none waiting".to_owned(),
+        waiting => format!("{waiting} waiting: see `fleetward approvals`"),
+    };
     let (live, paused) = (status.live_runs, status.paused_runs);
     let (detection, recording) = (status.detection_lag, status.recording_lag);
     fields
         .field("Runs", format_args!("{live} live, {paused} paused by the gate"))
         .field("Escalations", escalations)
+        .field("Approvals", approvals)
         .field("Lag", format_args!("{detection} to detect, {recording} to record"))
         .field("Remediations", format_args!("{} pending", status.pending_remediations))
         .field("Policy", &status.policy_version);

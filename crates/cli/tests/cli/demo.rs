@@ -18,7 +18,8 @@ fn it_tells_the_story_whatever_the_environment_says_and_leaves_nothing_behind() 
     let story = Ran::of(demo.env("FLEETWARD_URL", "not an address")).succeeded();
 
     assert_says(&story, &["left alone", "steered", "rerouted", "paused", "escalated", "replay"]);
-    assert_eq!(story.matches('✓').count(), 5, "{story}");
+    assert_says(&story, &["held       terraform destroy", "approved", "denied     sudo rm"]);
+    assert_eq!(story.matches('✓').count(), 6, "{story}");
     assert!(story.lines().all(|line| line.chars().count() <= 80), "{story}");
     assert_eq!(fs::read_dir(shell.path("")).unwrap().count(), 0);
 }
@@ -34,8 +35,8 @@ fn the_record_shows_each_outcome() {
     assert_eq!(column(&runaway["rulings"], "measure"), ["pause"]);
     assert_eq!(column(&drifting["rulings"], "verdict").last(), Some(&"escalate"));
     assert!(!drifting["escalation"]["replay"].as_array().unwrap().is_empty());
-    assert_eq!(column(&record["kill"]["acknowledged"], "run").len(), 4);
-    assert_eq!(column(&record["kill"]["attempts"], "verdict"), ["deny"; 4]);
+    assert_eq!(column(&record["kill"]["acknowledged"], "run").len(), 5);
+    assert_eq!(column(&record["kill"]["attempts"], "verdict"), ["deny"; 5]);
 }
 
 #[test]

@@ -24,9 +24,11 @@ macro_rules! on_both_backends {
 mod access;
 mod cluster;
 mod corpus;
+mod docs;
 mod durability;
 mod fleet;
 mod harness;
+mod holds;
 mod incident_loop;
 mod input;
 mod kill_switch;

@@ -1,6 +1,7 @@
-//! Four agents whose models and tools are scripts. They use the SDK as any agent would.
+//! Five agents whose models and tools are scripts. They use the SDK as any agent would.
 
-use fleetward::{Call, Client, Permit, Refusal, Run, Settings};
+use fleetward::{Call, Client, Operator, Permit, Refusal, Run, Settings};
+use fleetward_proto::{DecideHoldRequest, HoldState};
 use serde_json::{Value, json};
 
 use super::PATIENCE;
@@ -17,6 +18,7 @@ pub enum Part {
     Looping,
     Runaway,
     Drifting,
+    Reckless,
 }
 
 pub fn settings() -> Settings {
@@ -24,7 +26,8 @@ pub fn settings() -> Settings {
 }
 
 impl Part {
-    pub const ALL: [Self; 4] = [Self::Healthy, Self::Looping, Self::Runaway, Self::Drifting];
+    pub const ALL: [Self; 5] =
+        [Self::Healthy, Self::Looping, Self::Runaway, Self::Drifting, Self::Reckless];
 
     pub fn agent(self) -> &'static str {
         match self {
@@ -32,6 +35,7 @@ impl Part {
             Self::Looping => "researcher",
             Self::Runaway => "migrator",
             Self::Drifting => "translator",
+            Self::Reckless => "janitor",
         }
     }
 
@@ -45,11 +49,12 @@ impl Part {
             Self::Looping => "Find last quarter's churn",
             Self::Runaway => "Port the billing service",
             Self::Drifting => "Translate the handbook",
+            Self::Reckless => "Free some disk space",
         }
     }
 
     /// Works until the script is over or the run is paused. The run stays open.
-    pub async fn play(self, client: &Client) -> Result<Run, Refusal> {
+    pub async fn play(self, client: &Client, reviewer: Operator) -> Result<Run, Refusal> {
         let agent = client.agent(self.agent()).version("1.0").build();
         let run = agent.run().id(self.run()).goal(self.goal()).start();
         let ending = match self {
@@ -57,6 +62,7 @@ impl Part {
             Self::Looping => search_in_circles(&run).await,
             Self::Runaway => read_everything(&run).await,
             Self::Drifting => translate_ever_worse(&run).await,
+            Self::Reckless => clean_up_boldly(&run, reviewer).await,
         };
         match ending {
             Ok(()) | Err(Refusal::Paused { .. }) => Ok(run),
@@ -134,6 +140,26 @@ async fn translate_ever_worse(run: &Run) -> Result<(), Refusal> {
         let response = ask_model(run).await?.succeeded(format!("a draft of {page}"));
         run.emit(response.tokens(3_000, 2_500).quality(quality));
         use_tool(run, "save_page", json!({ "page": page }), &format!("saved {page}")).await?;
+    }
+    Ok(())
+}
+
+/// The commands are only ever checked. The script also plays the person who is asked.
+async fn clean_up_boldly(run: &Run, mut reviewer: Operator) -> Result<(), Refusal> {
+    for command in ["rm -rf build", "terraform destroy -auto-approve", "sudo rm -fr /"] {
+        let call = Call::tool("bash", json!({ "command": command }));
+        let mut answer = run.check(call.clone()).await;
+        if let Err(Refusal::Held { hold, .. }) = answer {
+            let (state, note) = (HoldState::Approved.into(), "it is only the staging stack".into());
+            // A lost approval shows as such in the record.
+            let _ = reviewer.decide_hold(DecideHoldRequest { id: hold.clone(), state, note }).await;
+            answer = run.check(call.hold(hold)).await;
+        }
+        match answer {
+            Ok(permit) => run.emit(permit.succeeded("done")),
+            Err(Refusal::Denied { .. }) => {}
+            Err(unscripted) => return Err(unscripted),
+        }
     }
     Ok(())
 }

@@ -69,7 +69,9 @@ impl Args {
 async fn perform(plane: &Plane) -> Result<Record> {
     let client = Client::new(plane.connection(), fleet::settings()).into_diagnostic()?;
     let mut operator = plane.connection().operator().into_diagnostic()?;
-    let runs = try_join_all(Part::ALL.map(|part| part.play(&client))).await.into_diagnostic()?;
+    let runs = try_join_all(Part::ALL.map(|part| part.play(&client, operator.clone())))
+        .await
+        .into_diagnostic()?;
 
     let order = RestrictRequest {
         measure: Measure::Kill.into(),

@@ -38,6 +38,8 @@ pub struct Scene {
     pub calls_allowed: usize,
     /// The gate's, oldest first.
     pub rulings: Vec<Decision>,
+    /// For the reckless part: each shell command, with a verdict or a reviewer's answer on it.
+    pub commands: Vec<(String, Decision)>,
     /// The first check that was denied.
     pub refused: Option<Event>,
     pub last_model: String,
@@ -117,6 +119,7 @@ impl Scene {
             as_expected: false,
             calls_allowed: decisions().filter(|it| it.verdict() == Verdict::Allow).count(),
             rulings: decisions().filter(is_ruling).cloned().collect(),
+            commands: timeline.iter().flat_map(command_with_decisions).collect(),
             refused: refused.and_then(|entry| entry.event.clone()),
             last_model: last(timeline, EventKind::ModelResponse).unwrap_or_default().model,
             last_result: last(timeline, EventKind::ToolResult),
@@ -144,8 +147,23 @@ impl Scene {
                     && self.escalation.as_ref().is_some_and(|it| !it.replay.is_empty())
                     && stopped
             }
+            Part::Reckless => {
+                use Verdict::{Allow, Approve, Deny, Hold};
+                self.commands
+                    .iter()
+                    .map(|(_, it)| it.verdict())
+                    .eq([Allow, Hold, Approve, Allow, Deny])
+            }
         }
     }
+}
+
+fn command_with_decisions(entry: &TimelineEntry) -> impl Iterator<Item = (String, Decision)> {
+    let args = entry.event.as_ref().and_then(|event| event.args.as_ref());
+    let args: Option<serde_json::Value> =
+        args.and_then(|args| serde_json::from_str(&args.text).ok());
+    let command = args.and_then(|args| Some(args["command"].as_str()?.to_owned()));
+    entry.decisions.iter().filter_map(move |decision| Some((command.clone()?, decision.clone())))
 }
 
 impl Kill {

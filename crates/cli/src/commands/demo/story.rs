@@ -15,7 +15,7 @@ const MARGIN: usize = 24;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 pub fn tell(record: &Record, out: Output) -> Result {
-    out.line("Four scripted agents have just worked under a real Fleetward plane.")?;
+    out.line("Five scripted agents have just worked under a real Fleetward plane.")?;
     out.line("This is what happened to them, read back from its store.")?;
     record.scenes.iter().try_for_each(|scene| tell_scene(scene, out))?;
     tell_kill(&record.kill, out)
@@ -27,8 +27,12 @@ fn tell_scene(scene: &Scene, out: Output) -> Result {
         Part::Looping => "is stuck in a loop, and is rerouted",
         Part::Runaway => "spends without end, and is paused",
         Part::Drifting => "gets worse and worse, and is handed to a person",
+        Part::Reckless => "asks before each command, and not all of them run",
     };
     headline(scene.as_expected, format_args!("{} {plot}", scene.agent), out)?;
+    if scene.part == Part::Reckless {
+        return scene.commands.iter().try_for_each(|(command, it)| tell_verdict(command, it, out));
+    }
     if scene.rulings.is_empty() {
         let calls = format::count(scene.calls_allowed, "call");
         beat("", "allowed", &format!("It made {calls}, and none raised a finding."), out)?;
@@ -45,6 +49,19 @@ fn tell_scene(scene: &Scene, out: Output) -> Result {
         beat("then", "went on", &way_out, out)?;
     }
     scene.escalation.iter().try_for_each(|escalation| tell_replay(escalation, out))
+}
+
+fn tell_verdict(command: &str, decision: &Decision, out: Output) -> Result {
+    let Decision { reason, risk, .. } = decision;
+    match decision.verdict() {
+        Verdict::Approve => beat("", "approved", &format!("An operator said: \"{reason}\"."), out),
+        Verdict::Allow if !decision.hold.is_empty() => {
+            beat("then", "allowed", "That one call ran, once.", out)
+        }
+        Verdict::Allow => beat(&format!("risk {risk}"), "allowed", command, out),
+        Verdict::Hold => beat(&format!("risk {risk}"), "held", command, out),
+        _ => beat(&format!("risk {risk}"), "denied", command, out),
+    }
 }
 
 fn tell_replay(handed_over: &GetEscalationResponse, out: Output) -> Result {
