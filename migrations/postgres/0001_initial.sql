@@ -57,7 +57,8 @@ CREATE TABLE event_records (
     args text,
     result text,
     body bytea NOT NULL,
-    PRIMARY KEY (run, agent, id)
+    -- A call and its result may both go by the provider's id for the call.
+    PRIMARY KEY (run, agent, id, kind)
 );
 
 CREATE TABLE decision_records (
@@ -312,4 +313,5 @@ FROM decision_records ruling
 LEFT JOIN decision_records later ON later.run = ruling.run AND later.supersedes = ruling.id
 LEFT JOIN escalation_records escalation ON escalation.restriction = ruling.restriction
 WHERE ruling.control IS NOT NULL AND ruling.verdict IN ('remediate', 'escalate') AND NOT ruling.observed
+    AND ruling.measure IS NOT NULL
 GROUP BY ruling.dimension, ruling.measure;

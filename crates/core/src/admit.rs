@@ -13,7 +13,7 @@ use crate::{Config, Refusal, Subject, digest, quality, redact};
 pub const MAX_NAME_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4096;
 pub const MAX_LABELS: usize = 32;
-pub const MAX_ANCESTORS: usize = 32;
+pub const MAX_ANCESTORS: usize = 256;
 /// With the other limits, this keeps a record under Kafka's default of one megabyte.
 pub const MAX_KEPT_BYTES: usize = 64 << 10;
 /// What saying that something was cut may add to it.
@@ -105,6 +105,7 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
     required("run", &event.run)?;
     validate_identity(event.into(), event.ancestors())?;
     identifier("id", &event.id)?;
+    identifier("hold", &event.hold)?;
     identifier("parent", &event.parent)?;
     [
         ("end_user", &event.end_user),
@@ -115,7 +116,6 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
         ("provider", &event.provider),
         ("traceparent", &event.traceparent),
         ("state", &event.state),
-        ("hold", &event.hold),
     ]
     .into_iter()
     .try_for_each(|(field, value)| name(field, value))?;
@@ -197,6 +197,14 @@ pub fn name(field: &str, value: &str) -> Result<(), Refusal> {
 /// A script's unset variable must never widen a scope to everyone, nor narrow it to nobody.
 pub fn scope(scope: Scope) -> Result<Scope, Refusal> {
     labels(&scope.labels)?;
+    identifier("agent", &scope.agent).and(identifier("run", &scope.run))?;
+    let mut stored = scope.labels.clone();
+    redact::labels(&mut stored);
+    if stored != scope.labels {
+        return Err(Refusal::invalid(
+            "a label that looks like a secret is redacted in every event, so it would match no run",
+        ));
+    }
     [("agent", &scope.agent), ("run", &scope.run)]
         .into_iter()
         .filter(|(_, name)| !name.is_empty())

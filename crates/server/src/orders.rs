@@ -23,6 +23,8 @@ const SWEEP_EVERY: Duration = Duration::from_mins(1);
 const STORE_DEADLINE: Duration = Duration::from_secs(5);
 /// Out of touch with both stores for this long, a replica may have missed a kill.
 const STALE_AFTER: Duration = Duration::from_secs(15);
+/// The same, if it knows of a change and cannot read it.
+const BEHIND_AFTER: Duration = Duration::from_secs(5);
 /// A watcher that falls further behind looks at all its runs again.
 const CHANGES_BACKLOG: usize = 256;
 
@@ -40,6 +42,8 @@ struct Known {
     restrictions: Restrictions,
     /// Every change up to this control number is in.
     version: i64,
+    /// A later number that is known to exist, and since when.
+    missing: Option<(i64, Instant)>,
     /// By id. They stay until SQL has them, even if the state store loses them.
     provisional: HashMap<String, Restriction>,
     /// Hashes of the ids of the runs that have had a hold, which spare all others a look-up.
@@ -109,11 +113,28 @@ impl Orders {
     }
 
     pub(crate) fn are_fresh(&self) -> bool {
+        let missing = self.known.read().missing;
         self.heard_at.lock().elapsed() < STALE_AFTER
+            && missing.is_none_or(|(_, since)| since.elapsed() < BEHIND_AFTER)
     }
 
-    /// Makes sure that every change up to `version` is in.
+    /// Makes sure that every change up to `version`, which has been committed, is in.
     pub(crate) async fn reach(&self, version: i64) -> Result<()> {
+        if self.known.read().version >= version {
+            return Ok(());
+        }
+        self.expect(version);
+        self.read_unless_at(version).await
+    }
+
+    fn expect(&self, version: i64) {
+        let mut known = self.known.write();
+        if known.version < version {
+            known.missing.get_or_insert((version, Instant::now()));
+        }
+    }
+
+    async fn read_unless_at(&self, version: i64) -> Result<()> {
         let behind = || self.known.read().version < version;
         if behind() {
             let _one_at_a_time = self.refreshing.lock().await;
@@ -125,7 +146,7 @@ impl Orders {
     }
 
     pub(crate) async fn refresh(&self) -> Result<()> {
-        self.reach(i64::MAX).await
+        self.read_unless_at(i64::MAX).await
     }
 
     async fn read_changes(&self) -> Result<()> {
@@ -146,6 +167,7 @@ impl Orders {
         *self.heard_at.lock() = Instant::now();
         let mut known = self.known.write();
         known.version = version;
+        known.missing.take_if(|(missing, _)| *missing <= version);
         known.held_runs.extend(held.iter().map(|run| run_hash(run)));
         self.apply(&mut known, changed);
         self.versions.send_if_modified(|last| std::mem::replace(last, version) != version);

@@ -90,7 +90,7 @@ impl Session {
         limit: u32,
     ) -> Result<Vec<Admitted>> {
         let query = "SELECT body, args, result FROM event_records WHERE run = $1 AND agent = $2 AND log_offset <=
-                         coalesce((SELECT log_offset FROM event_records WHERE run = $1 AND agent = $2 AND id = $3), $4)
+                         coalesce((SELECT max(log_offset) FROM event_records WHERE run = $1 AND agent = $2 AND id = $3), $4)
                      ORDER BY log_offset DESC LIMIT $5";
         self.rows(query, params![run, agent, id, i64::MAX, limit])
             .await?

@@ -43,6 +43,9 @@ impl<'a> Totals<'a> {
     }
 
     fn add(&mut self, event: &'a Event) {
+        if self.first.ancestors().is_empty() && !event.ancestors().is_empty() {
+            self.first = event;
+        }
         self.goal = self.goal.or(unless_empty(&event.goal));
         self.end_user = self.end_user.or(unless_empty(&event.end_user));
         self.announced |= event.kind() == EventKind::RunStarted;
@@ -96,6 +99,10 @@ impl Session {
             runs.entry((&event.run, &event.agent)).or_insert_with(|| Totals::of(event)).add(event);
         }
         let add = "ON CONFLICT (run, agent) DO UPDATE SET
+                       root = CASE WHEN run_records.parent IS NULL THEN excluded.root ELSE run_records.root END,
+                       body = CASE WHEN run_records.parent IS NULL AND excluded.parent IS NOT NULL
+                                   THEN excluded.body ELSE run_records.body END,
+                       parent = coalesce(run_records.parent, excluded.parent),
                        goal = coalesce(run_records.goal, excluded.goal),
                        end_user = coalesce(run_records.end_user, excluded.end_user),
                        last_seen_at = CASE WHEN excluded.last_seen_at > run_records.last_seen_at

@@ -20,15 +20,18 @@ use crate::scope::{self, ScopeArgs};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true).args([
-    "restriction", "agent", "run", "labels", "fleet", "incident", "detector", "automation",
+    "restriction", "agent", "run", "labels", "fleet", "incident", "detector", "automation", "remedies",
 ]))]
 pub struct Args {
     /// One restriction, by its id
     #[arg(value_parser = args::name)]
-    #[arg(conflicts_with_all = ["scope", "incident", "detector", "automation"])]
+    #[arg(conflicts_with_all = ["scope", "remedies", "incident", "detector", "automation"])]
     restriction: Option<String>,
     #[command(flatten)]
     scope: ScopeArgs,
+    /// The gate's pauses and other remedies within the scope, and not people's orders
+    #[arg(long)]
+    remedies: bool,
     /// Only the remedies that this incident's cause led to
     #[arg(long, value_name = "ID", value_parser = args::name)]
     incident: Option<String>,
@@ -36,7 +39,7 @@ pub struct Args {
     #[arg(long, visible_alias = "dimension", value_name = "NAME", value_parser = args::name)]
     detector: Option<String>,
     /// Lift a suspension of automatic action: the fleet's, unless a scope is given
-    #[arg(long, conflicts_with_all = ["incident", "detector"])]
+    #[arg(long, conflicts_with_all = ["remedies", "incident", "detector"])]
     automation: bool,
     /// Why. It goes on the record
     #[arg(long, value_name = "TEXT")]
@@ -57,6 +60,7 @@ impl Args {
             scope: self.scope.into_scope()?.or_else(|| self.automation.then(Scope::fleet)),
             dimension: self.detector.unwrap_or_default(),
             incident: self.incident.unwrap_or_default(),
+            remedies: self.remedies,
             measure: measure.into(),
             reason: self.reason.unwrap_or_default(),
             dry_run: self.dry_run,
@@ -85,7 +89,14 @@ impl Args {
         };
         let Some(scope) = request.scope.as_ref().or(only_scope) else { return Ok(()) };
         let remaining = still_binding(&mut operator, scope, &response.lifted).await?;
-        cx.out.section(format_args!("Still in force for {scope}:"), restrictions::table(&remaining))
+        cx.out.section(
+            format_args!("Still in force for {scope}:"),
+            restrictions::table(&remaining),
+        )?;
+        if remaining.iter().any(|order| order.automatic) {
+            cx.out.paragraph("The gate's pauses are lifted with --remedies.")?;
+        }
+        Ok(())
     }
 }
 

@@ -200,3 +200,46 @@ async fn any_producer_can_send_events_and_bad_records_go_to_dead_letters() {
         );
     }
 }
+
+#[tokio::test]
+#[ignore = "needs services"]
+async fn a_gateway_that_alone_has_lost_postgres_hears_kills_and_vouches_for_nothing() {
+    let mut plane = Plane::prepare(Backend::Cluster, "limits: {}").await;
+    plane.spawn("").await;
+    let postgres = Link::to(plane.stores.cluster().1).await;
+    plane.environment = vec![("FLEETWARD_POSTGRES_URL", postgres.url.clone())];
+    plane.spawn("gateway").await;
+    let whole = plane.processes.remove(0);
+    let at_the_other = async |call: &str, body: Value| {
+        let request = reqwest::Client::builder()
+            .no_proxy()
+            .build()
+            .unwrap()
+            .post(format!("{}/v1/{call}", whole.url));
+        request
+            .bearer_auth(ADMIN_TOKEN)
+            .json(&body)
+            .send()
+            .await
+            .unwrap()
+            .error_for_status()
+            .unwrap();
+    };
+    let becomes = async |agent, expected| {
+        let who = with(&run(agent, agent), json!({ "lineage": {} }));
+        eventually(expected, async || (plane.may_act(&who).await == expected).then_some(())).await;
+    };
+
+    postgres.set_up(false);
+    at_the_other("emit", json!({ "events": runaway(&run("spender", "spender")) })).await;
+    becomes("spender", "unavailable").await;
+    at_the_other(
+        "restrict",
+        json!({ "measure": "kill", "scope": { "agent": "billing" }, "reason": "a drill" }),
+    )
+    .await;
+    becomes("billing", "killed").await;
+    postgres.set_up(true);
+    becomes("spender", "paused").await;
+    becomes("bystander", "allow").await;
+}

@@ -94,7 +94,11 @@ async fn a_runaway_is_paused_until_someone_resumes_it(backend: Backend) {
     );
 
     plane.restrict("kill", json!({ "fleet": true })).await;
-    plane.call("resume", json!({ "scope": { "fleet": true } })).await;
+    for scope in
+        [json!({ "fleet": true }), json!({ "fleet": true }), json!({ "agent": "research" })]
+    {
+        plane.call("resume", json!({ "scope": scope })).await;
+    }
     assert_eq!(
         plane.may_act(&spender).await,
         "paused",
@@ -103,7 +107,7 @@ async fn a_runaway_is_paused_until_someone_resumes_it(backend: Backend) {
 
     plane.call("resume", json!({ "dimension": "cost", "dry_run": true })).await;
     assert_eq!(plane.may_act(&spender).await, "paused");
-    plane.call("resume", json!({ "dimension": "cost" })).await;
+    plane.call("resume", json!({ "scope": { "agent": "research" }, "remedies": true })).await;
     assert_eq!(plane.may_act(&spender).await, "allow");
 }
 

@@ -7,6 +7,7 @@ use crate::harness::*;
 on_both_backends!(
     bad_events_are_refused_one_by_one,
     odd_but_valid_text_is_stored_whole,
+    a_call_and_its_result_may_share_an_id,
     a_key_in_a_url_is_nowhere_to_be_found,
     a_flood_is_refused_and_a_kill_is_not,
     old_timestamps_hide_nothing,
@@ -148,4 +149,20 @@ async fn old_timestamps_hide_nothing(backend: Backend) {
         )
     };
     assert_eq!(plane.observe(&(1..=30).map(answer).collect::<Vec<_>>()).await, ["pause"]);
+}
+
+async fn a_call_and_its_result_may_share_an_id(backend: Backend) {
+    let plane = Plane::start(backend, "").await;
+    let who = run("billing", "r1");
+    plane.call("check", with(&who, json!({ "id": "step-1", "tool": "lookup" }))).await;
+    plane.emit(&[healthy_step(&who, 1), healthy_step(&who, 1)]).await;
+    plane.settle().await;
+    assert_eq!(
+        plane.sql("SELECT kind FROM events ORDER BY log_offset").await,
+        ["tool_call", "tool_result"]
+    );
+    assert_eq!(
+        column(&plane.call("timeline", who).await["entries"][0]["decisions"], "verdict"),
+        ["allow"]
+    );
 }

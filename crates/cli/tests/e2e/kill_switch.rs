@@ -7,6 +7,7 @@ use crate::harness::*;
 on_both_backends!(
     each_scope_hits_just_its_own,
     a_kill_reaches_children_old_and_new,
+    no_way_of_naming_a_parent_escapes_its_kill,
     orders_outlive_a_crash_with_who_and_why,
     attempts_while_killed_are_recorded_and_not_held_against_the_run,
     a_watcher_hears_of_a_kill_and_acknowledges,
@@ -49,6 +50,7 @@ async fn each_scope_hits_just_its_own(backend: Backend) {
         json!({}),
         json!({ "agent": "" }),
         json!({ "agent": " " }),
+        json!({ "labels": { "api_key": "team-a-prod-7f3k29" } }),
         json!({ "fleet": true, "agent": "billing" }),
     ] {
         let (status, answer) = plane
@@ -91,6 +93,55 @@ async fn a_kill_reaches_children_old_and_new(backend: Backend) {
         plane.sql("SELECT root, parent FROM runs WHERE run = 'grandchild'").await,
         ["top c3"]
     );
+}
+
+async fn no_way_of_naming_a_parent_escapes_its_kill(backend: Backend) {
+    let plane = Plane::start(backend, "").await;
+    let [early, late, explicit, both, ambiguous] =
+        ["early", "late", "explicit", "both", "ambiguous"].map(|id| run("worker", id));
+    let under = |parent: &str, who: &Value| with(who, json!({ "parent": parent }));
+    assert_eq!(
+        answers(&plane, [&under("main", &early), &late, &late, &explicit]).await,
+        ["allow"; 4]
+    );
+    plane
+        .emit(&[
+            started(&run("planner", "main")),
+            started(&run("another", "twin")),
+            started(&run("planner", "twin")),
+        ])
+        .await;
+    let link = |depth: usize| {
+        started(&under(&format!("d{}", depth - 1), &run("worker", &format!("d{depth}"))))
+    };
+    plane
+        .emit(
+            &[started(&run("planner", "d0"))]
+                .into_iter()
+                .chain((1..=300).map(link))
+                .collect::<Vec<_>>(),
+        )
+        .await;
+    plane.settle().await;
+    plane
+        .emit(&[
+            started(&under("main", &late)),
+            started(&with(
+                &explicit,
+                json!({ "lineage": { "ancestors": [run("planner", "main")] } }),
+            )),
+            started(&with(&under("main", &both), json!({ "lineage": {} }))),
+            started(&under("twin", &ambiguous)),
+        ])
+        .await;
+
+    plane.restrict("kill", json!({ "agent": "planner" })).await;
+    for who in [early, late, explicit, both, ambiguous, run("worker", "d300")] {
+        eventually(&who.to_string(), async || {
+            (answers(&plane, [&who, &who]).await == ["killed"; 2]).then_some(())
+        })
+        .await;
+    }
 }
 
 async fn orders_outlive_a_crash_with_who_and_why(backend: Backend) {

@@ -16,6 +16,7 @@ on_both_backends!(
     a_remedy_is_retried_under_one_key_and_undone_when_lifted,
     a_remedy_in_flight_survives_a_crash,
     a_remediator_that_keeps_failing_escalates_once,
+    a_dead_remediator_pauses_no_run_that_was_only_steered,
     a_rollback_that_nothing_can_carry_out_escalates,
 );
 
@@ -147,4 +148,12 @@ async fn a_rollback_that_nothing_can_carry_out_escalates(backend: Backend) {
     assert_eq!(plane.observe(&runaway(&run("support", "s1"))).await, ["pause"]);
     assert_eq!(plane.sql("SELECT verdict, measure FROM decisions").await, ["escalate pause"]);
     assert!(plane.sql(CALLS).await.is_empty());
+}
+
+async fn a_dead_remediator_pauses_no_run_that_was_only_steered(backend: Backend) {
+    let (plane, _) = start(backend, 2, "", &[Answer::Fail]).await;
+    let who = run("research", "r1");
+    assert_eq!(plane.observe(&stuck(&who, 1..=4)).await, ["steer"]);
+    plane.sql_becomes("SELECT run FROM escalations", &["r1"]).await;
+    assert_eq!(plane.observe(&[healthy_step(&who, 5)]).await, ["steer"]);
 }

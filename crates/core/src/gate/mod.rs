@@ -71,6 +71,8 @@ enum Action {
     Warn,
     Apply(Remedy),
     Escalate,
+    /// Escalate with no new pause.
+    Tell,
 }
 
 /// An action, the rule that chose it, and what to add to the finding's reason.
@@ -140,25 +142,30 @@ impl Case {
         })
     }
 
-    /// A remediator never carried out its remedy, so the run is paused for a person to look at.
+    /// A remediator never carried out `remedy`, so a person is told. The run is paused too, unless
+    /// the SDK has delivered the remedy anyway or the gate may not act.
     pub fn remediation_failed(
         &mut self,
+        remedy: &Restriction,
         findings: &[Finding],
         why: &str,
         config: &Config,
+        circumstances: impl Fn(&Finding) -> Circumstances,
         now: Timestamp,
     ) -> Option<Ruling> {
-        let worst = findings.iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence))?;
-        self.contained = true;
-        Some(Ruling::new(
-            Action::Escalate,
-            "gate.remediation_failed",
-            why,
-            worst,
-            findings,
-            config,
-            now,
-        ))
+        let finding = findings.iter().find(|finding| finding.dimension == remedy.dimension)?;
+        let around = circumstances(finding);
+        let delivered = remedy.measure() == Measure::Steer || !remedy.model.is_empty();
+        let pauses =
+            !(delivered || self.contained || around.pauses_capped || around.hands_off.is_some());
+        self.contained |= pauses;
+        let action = if pauses { Action::Escalate } else { Action::Tell };
+        let mut ruling =
+            Ruling::new(action, "gate.remediation_failed", why, finding, findings, config, now);
+        if let Some(escalation) = ruling.escalation.as_mut().filter(|_| remedy.stops()) {
+            escalation.restriction.clone_from(&remedy.id);
+        }
+        Some(ruling)
     }
 
     fn climb(
@@ -266,6 +273,7 @@ impl Ruling {
         let (verdict, measure) = match action {
             Action::Warn => (Verdict::Warn, None),
             Action::Apply(remedy) => (Verdict::Remediate, Some(remedy.into())),
+            Action::Tell => (Verdict::Escalate, None),
             Action::Escalate => (Verdict::Escalate, Some(Measure::Pause)),
         };
         let restriction = measure.map(|measure| Restriction {

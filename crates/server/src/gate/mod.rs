@@ -82,7 +82,7 @@ impl Gate {
         };
         let watermarks = self.positions.iter().map(watermark).collect();
         self.plane
-            .signal(Signal { watermarks, restrictions_version: self.version, order: None })
+            .signal(Signal { watermarks, restrictions_version: self.version, ..Signal::default() })
             .await;
     }
 

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 
+use super::fleet::Surroundings;
 use super::rulings::Rulings;
 use crate::StartError;
 use crate::plane::Plane;
@@ -152,18 +153,23 @@ impl Remediation {
             && !undo
             && control.open_escalations_of_run(&subject.agent, &subject.run).await?.is_empty()
         {
-            let measure =
-                request.remedy.as_ref().map(|remedy| remedy.measure()).unwrap_or_default();
+            let (remedy, config) =
+                (request.remedy.clone().unwrap_or_default(), self.plane.config.load_full());
             let why = format!(
-                "The remediator `{remediator}` did not carry out the {measure} in {attempts} attempts ({why})."
+                "The remediator `{remediator}` did not carry out the {} in {attempts} attempts ({why}).",
+                remedy.measure()
             );
+            let around = Surroundings::load(&mut control, &config, 1).await?;
             let mut rulings = Rulings::default();
             rulings.cases = control.cases(&[&subject.run]).await?;
             let case = rulings.cases.entry((subject.agent, subject.run)).or_default();
+            let circumstances = |finding: &_| around.of(finding, &self.plane);
             if let Some(ruling) = case.remediation_failed(
+                &remedy,
                 &request.findings,
                 &why,
-                &self.plane.config.load(),
+                &config,
+                circumstances,
                 Timestamp::now(),
             ) {
                 rulings.add(ruling, &request.findings, None);

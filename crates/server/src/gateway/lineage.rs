@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetward_backends::Result;
+use fleetward_core::admit::{self, MAX_ANCESTORS};
 use fleetward_core::redact;
-use fleetward_proto::{Event, Identity, Lineage, Run};
+use fleetward_proto::{Event, EventKind, Identity, Lineage, Run, Signal};
 use quick_cache::sync::Cache;
 use tokio::time::Instant;
 
@@ -16,7 +17,7 @@ use crate::plane::{Plane, within};
 
 const CACHED_RUNS: usize = 100_000;
 /// Another gateway may have been told more about a run, so what is cached is read again.
-const TRUSTED_FOR: Duration = Duration::from_secs(5);
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
 /// While SQL is down, calls go on with what is known here.
 const SQL_DEADLINE: Duration = Duration::from_secs(2);
 /// A parent's first event may still be on its way through the recorder.
@@ -33,7 +34,8 @@ pub(crate) struct Lineages {
 #[derive(Clone)]
 struct Known {
     runs: Vec<Place>,
-    read_at: Instant,
+    /// `None` if it must be read again.
+    read_at: Option<Instant>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -56,16 +58,24 @@ impl Lineages {
         Self { plane, cache: Cache::new(CACHED_RUNS) }
     }
 
+    /// Another gateway has been told something about this run.
+    pub(super) fn doubt(&self, run: &str) {
+        if let Some(known) = self.cache.get(run) {
+            self.cache.insert(
+                run.to_owned(),
+                Arc::new(Known { runs: known.runs.clone(), read_at: None }),
+            );
+        }
+    }
+
     /// Gives a lineage to every event that has none, in order.
     pub(super) async fn complete<'a>(&self, events: impl Iterator<Item = &'a mut Event>) {
-        let mut events: Vec<_> = events.filter(|event| event.lineage.is_none()).collect();
+        let mut events: Vec<_> = events.filter_map(|event| self.unless_complete(event)).collect();
         if events.is_empty() {
             return;
         }
         let mut stale: Vec<&str> = events.iter().map(|event| event.run.as_str()).collect();
-        stale.retain(|run| {
-            self.cache.get(*run).is_none_or(|known| known.read_at.elapsed() > TRUSTED_FOR)
-        });
+        stale.retain(|run| !self.is_trusted(run));
         stale.dedup();
         self.read(&stale).await;
 
@@ -82,30 +92,64 @@ impl Lineages {
         }
     }
 
-    /// The run with this id, of `agent` if that has one. It waits a moment for a run that is new.
-    pub(crate) async fn find(&self, run: &str, agent: &str) -> Option<Place> {
+    /// The start of a run that brings its lineage is noted, for its later events that bring none.
+    fn unless_complete<'a>(&self, event: &'a mut Event) -> Option<&'a mut Event> {
+        if event.lineage.is_none() || (event.ancestors().is_empty() && !event.parent.is_empty()) {
+            return Some(event);
+        }
+        if event.kind() == EventKind::RunStarted {
+            let mut place =
+                Place { identity: event.identity(), ancestors: event.ancestors().to_vec() };
+            place
+                .ancestors
+                .iter_mut()
+                .chain([&mut place.identity])
+                .for_each(|run| redact::labels(&mut run.labels));
+            self.merge(&event.run, vec![place], None);
+        }
+        None
+    }
+
+    fn is_trusted(&self, run: &str) -> bool {
+        self.cache
+            .get(run)
+            .and_then(|known| known.read_at)
+            .is_some_and(|read_at| read_at.elapsed() < TRUSTED_FOR)
+    }
+
+    /// The runs that an id may mean: `agent`'s if it has one, else all. It waits a moment for a
+    /// run that is new.
+    pub(crate) async fn find(&self, run: &str, agent: &str) -> Vec<Place> {
         self.find_by(run, agent, Instant::now() + PARENT_WAIT).await
     }
 
-    async fn find_by(&self, run: &str, agent: &str, patience: Instant) -> Option<Place> {
-        let cached = || {
-            let known = self.cache.get(run)?;
-            known
-                .runs
-                .iter()
-                .find(|place| place.identity.agent == agent)
-                .or(known.runs.first())
-                .cloned()
-        };
+    async fn find_by(&self, run: &str, agent: &str, patience: Instant) -> Vec<Place> {
         loop {
-            if cached().is_none() {
+            if !self.is_trusted(run) {
                 self.read(&[run]).await;
             }
-            match cached() {
-                None if Instant::now() < patience => tokio::time::sleep(PARENT_POLL).await,
-                found => return found,
+            let all = self.cache.get(run).map(|known| known.runs.clone()).unwrap_or_default();
+            if let Some(own) = all.iter().find(|place| place.identity.agent == agent) {
+                return vec![own.clone()];
             }
+            if !all.is_empty() || Instant::now() >= patience {
+                return all;
+            }
+            tokio::time::sleep(PARENT_POLL).await;
+            self.doubt(run);
         }
+    }
+
+    /// The path down to `parent`. If several agents have a run of that id, a kill of any binds.
+    async fn path_to(&self, parent: &str, agent: &str, patience: Instant) -> Vec<Identity> {
+        let found = self.find_by(parent, agent, patience).await;
+        if found.is_empty() {
+            return vec![Identity { run: parent.to_owned(), ..Identity::default() }];
+        }
+        found
+            .into_iter()
+            .flat_map(|parent| parent.ancestors.into_iter().chain([parent.identity]))
+            .collect()
     }
 
     /// Completes one event, and says whether it told something that other gateways must know.
@@ -129,25 +173,36 @@ impl Lineages {
                 .collect();
         }
         if ancestors.is_empty() && !event.parent.is_empty() {
-            ancestors = match self.find_by(&event.parent, &event.agent, patience).await {
-                Some(parent) => parent.ancestors.into_iter().chain([parent.identity]).collect(),
-                None => vec![Identity { run: event.parent.clone(), ..Identity::default() }],
-            };
+            ancestors = self.path_to(&event.parent, &event.agent, patience).await;
+        } else if let Some(unknown) = ancestors.first().filter(|top| top.agent.is_empty()) {
+            // An ancestor that had not been heard from may have been by now.
+            let above = self.path_to(&unknown.run, &event.agent, Instant::now()).await;
+            if above.iter().all(|ancestor| ancestor.run != event.run) {
+                ancestors.splice(..1, above);
+            }
+        }
+        // A very long chain keeps its root and its nearest links.
+        let excess = ancestors.len().saturating_sub(MAX_ANCESTORS);
+        if excess > 0 {
+            ancestors.drain(1..=excess);
         }
         let place = Place { identity: event.identity(), ancestors: ancestors.clone() };
         event.lineage = Some(Lineage { ancestors });
         // An event that is about to be refused must not spoil the run's later ones.
-        if before == Some(&place) || fleetward_core::admit::validate(event).is_err() {
+        if before == Some(&place) || admit::validate(event).is_err() {
             return false;
         }
         let says_anything =
             !(place.ancestors.is_empty() && event.labels.is_empty() && event.version.is_empty());
-        self.merge(&event.run, vec![place], known.map_or_else(Instant::now, |known| known.read_at));
+        self.merge(&event.run, vec![place], known.and_then(|known| known.read_at));
         says_anything
     }
 
     async fn remember(&self, events: &[&Event]) -> Result<()> {
-        self.plane.backends.sql.autocommit().await?.remember_runs(events).await
+        self.plane.backends.sql.autocommit().await?.remember_runs(events).await?;
+        let changed_runs = events.iter().map(|event| event.run.clone()).collect();
+        self.plane.signal(Signal { changed_runs, ..Signal::default() }).await;
+        Ok(())
     }
 
     async fn read(&self, ids: &[&str]) {
@@ -159,7 +214,7 @@ impl Lineages {
             tracing::debug!(%error, "runs are placed by what this gateway knows");
             Vec::new()
         });
-        let now = Instant::now();
+        let now = Some(Instant::now());
         ids.iter().for_each(|id| self.merge(id, Vec::new(), now));
         for place in runs.into_iter().map(Place::from) {
             self.merge(&place.identity.run.clone(), vec![place], now);
@@ -167,7 +222,7 @@ impl Lineages {
     }
 
     /// Replaces what is known of these agents' runs. A run never loses its ancestors.
-    fn merge(&self, id: &str, places: Vec<Place>, read_at: Instant) {
+    fn merge(&self, id: &str, places: Vec<Place>, read_at: Option<Instant>) {
         let mut runs = self.cache.get(id).map(|known| known.runs.clone()).unwrap_or_default();
         for place in places {
             match runs.iter_mut().find(|known| known.identity.agent == place.identity.agent) {

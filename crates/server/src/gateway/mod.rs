@@ -16,7 +16,7 @@ use fleetward_core::{Refusal, admit};
 use fleetward_proto::record::Entry;
 use fleetward_proto::{
     Admitted, EmitRequest, EmitResponse, Event, EventKind, MAX_BATCH_EVENTS, ObserveResponse,
-    Position, Rejection, Timestamp,
+    Position, Rejection, Signal, Timestamp,
 };
 use prost::Message;
 use tokio::sync::broadcast::error::RecvError;
@@ -57,26 +57,40 @@ impl Gateway {
     /// Keeps tokens, orders and watermarks up to date until the plane stops.
     pub(crate) async fn follow(self: Arc<Self>) {
         let plane = &self.plane;
-        let mut signals = plane.backends.bus.subscribe();
+        // On a subscription of its own, so that a kill never queues behind a wait for SQL.
+        let orders = self.listen(|signal| {
+            signal.changed_runs.iter().for_each(|run| self.lineages.doubt(run));
+            if let Some(order) = signal.order {
+                plane.orders.hear(order, signal.restrictions_version);
+            }
+            std::future::ready(())
+        });
+        let watermarks = self.listen(|Signal { watermarks, restrictions_version, .. }| {
+            let known = &self.watermarks;
+            async move {
+                // A watermark promises that its restrictions bind, so they must be in first.
+                if plane.orders.reach(restrictions_version).await.is_ok() {
+                    known.raise(&watermarks);
+                }
+            }
+        });
+        let tokens =
+            plane.every(Duration::from_millis(250), "reading tokens", || self.tokens.refresh());
+        tokio::join!(orders, watermarks, tokens);
+    }
+
+    async fn listen<F: Future<Output = ()>>(&self, hear: impl Fn(Signal) -> F) {
+        let mut signals = self.plane.backends.bus.subscribe();
         let listen = async {
             loop {
-                let signal = match signals.recv().await {
-                    Ok(signal) => signal,
-                    Err(RecvError::Lagged(_)) => continue,
+                match signals.recv().await {
+                    Ok(signal) => hear(signal).await,
+                    Err(RecvError::Lagged(_)) => {}
                     Err(RecvError::Closed) => return,
-                };
-                if let Some(order) = signal.order {
-                    plane.orders.hear(order, signal.restrictions_version);
-                }
-                // A watermark promises that its restrictions bind, so they must be in first.
-                if plane.orders.reach(signal.restrictions_version).await.is_ok() {
-                    self.watermarks.raise(&signal.watermarks);
                 }
             }
         };
-        let tokens =
-            plane.every(Duration::from_millis(250), "reading tokens", || self.tokens.refresh());
-        tokio::join!(plane.stopping.run_until_cancelled(listen), tokens);
+        self.plane.stopping.run_until_cancelled(listen).await;
     }
 
     pub(crate) async fn emit(

@@ -61,10 +61,14 @@ impl Operator {
     ) -> Outcome<Finding> {
         validate(&finding)?;
         let named = finding.subject.unwrap_or_default();
-        let found = self.gateway.lineages.find(&named.run, &named.agent).await;
-        let place =
-            found.filter(|place| named.agent.is_empty() || named.agent == place.identity.agent);
-        let place = place.ok_or_else(|| no_such("run", &named.run))?;
+        let mut found = self.gateway.lineages.find(&named.run, &named.agent).await;
+        found.retain(|place| named.agent.is_empty() || named.agent == place.identity.agent);
+        let place = found.pop().ok_or_else(|| no_such("run", &named.run))?;
+        if !found.is_empty() {
+            return Err(
+                Refusal::invalid("several agents have a run with this id; name the agent").into()
+            );
+        }
         let source =
             if finding.source.is_empty() { caller.name().to_owned() } else { finding.source };
         let own_id = if finding.id.is_empty() { fresh_id("fnd") } else { finding.id };

@@ -186,22 +186,27 @@ pub(super) async fn timeline(
         .into_iter()
         .map(|admitted| TimelineEntry { event: admitted.event, ..TimelineEntry::default() })
         .collect();
-    let places: HashMap<_, _> = (entries.iter().enumerate())
-        .filter_map(|(place, entry)| {
-            entry.event.as_ref().map(|event| ((event.agent.clone(), event.id.clone()), place))
-        })
-        .collect();
+    // A call and its result may share an id. Verdicts are on the first, findings on the last.
+    let mut places = HashMap::new();
+    for (place, event) in
+        entries.iter().enumerate().filter_map(|(place, entry)| Some((place, entry.event.as_ref()?)))
+    {
+        places.entry((event.agent.clone(), event.id.clone())).or_insert((place, place)).1 = place;
+    }
     for finding in session.findings_of_run(agent, run).await? {
         let agent =
             finding.subject.as_ref().map(|subject| subject.agent.clone()).unwrap_or_default();
-        if let Some(place) = places.get(&(agent, finding.event.clone())) {
-            entries[*place].findings.push(finding);
+        if let Some((_, last)) = places.get(&(agent, finding.event.clone())) {
+            entries[*last].findings.push(finding);
         }
     }
     let mut loose = Vec::new();
     for (decision, has_event) in session.decisions_of_run(agent, run).await? {
         match places.get(&(decision.agent.clone(), decision.event.clone())) {
-            Some(place) => entries[*place].decisions.push(decision),
+            Some((first, _)) if decision.findings.is_empty() => {
+                entries[*first].decisions.push(decision)
+            }
+            Some((_, last)) => entries[*last].decisions.push(decision),
             None if !has_event => loose.push(decision),
             None => {}
         }

@@ -101,7 +101,8 @@ impl Operator {
                 Ok(found)
             };
         }
-        let only_the_gates = !(request.dimension.is_empty() && request.incident.is_empty());
+        let only_the_gates =
+            request.remedies || !(request.dimension.is_empty() && request.incident.is_empty());
         let scope = match request.scope.clone().filter(|scope| *scope != Scope::default()) {
             None if only_the_gates => Scope::fleet(),
             scope => admit::scope(scope.unwrap_or_default())?,
@@ -123,7 +124,7 @@ impl Operator {
                 && order.scope.as_ref().is_some_and(|own| *own == scope || same_run(own))
         });
         // Undoing a wide kill must not also let loose every run that the gate had stopped.
-        if only_the_gates || !scope.run.is_empty() || (chosen.is_empty() && !scope.fleet) {
+        if only_the_gates || !scope.run.is_empty() {
             chosen.extend(orders.select(|order| {
                 order.subject.as_ref().is_some_and(|subject| Subject::from(subject).is_in(&scope))
                     && of_measure(order)
