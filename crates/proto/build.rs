@@ -74,9 +74,10 @@ fn serde_options(field: &FieldDescriptorProto) -> Option<String> {
         }
         Type::Float if repeated => skip_if("Vec::is_empty"),
         _ if repeated => None,
-        Type::Message => skip_if("Option::is_none"),
-        Type::String => skip_if("String::is_empty"),
         _ if field.proto3_optional() => skip_if("Option::is_none"),
+        Type::Message => skip_if("Option::is_none"),
+        Type::Bytes => Some("with = \"crate::binary\"".into()),
+        Type::String => skip_if("String::is_empty"),
         _ => None,
     }
 }

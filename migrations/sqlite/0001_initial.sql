@@ -86,11 +86,30 @@ CREATE TABLE decision_records (
     args_digest text,
     policy_version text NOT NULL,
     observed boolean NOT NULL,
+    -- Its place in the ledger, and the hash of its number and body.
+    chain text NOT NULL,
+    entry integer NOT NULL,
+    hash blob NOT NULL,
     body blob NOT NULL
 );
+-- Not unique, so that a forged row cannot stop the recorder by taking its next number.
+CREATE INDEX decisions_by_place ON decision_records (chain, entry);
 CREATE INDEX decisions_by_run ON decision_records (run);
 CREATE INDEX decisions_by_time ON decision_records (decided_at);
 CREATE INDEX decisions_by_control ON decision_records (control) WHERE control IS NOT NULL;
+
+-- The last signed header of each chain. Whoever appends to a chain holds the lock on its row.
+CREATE TABLE ledger_heads (chain text PRIMARY KEY, entries integer NOT NULL, header blob NOT NULL);
+
+CREATE TABLE ledger_batches (
+    chain text NOT NULL,
+    last_entry integer NOT NULL,
+    header blob NOT NULL,
+    PRIMARY KEY (chain, last_entry)
+) WITHOUT ROWID;
+
+-- Public keys of replicas that were given none to share. A plane that has its key ignores them.
+CREATE TABLE replica_keys (id text PRIMARY KEY, body blob NOT NULL);
 
 CREATE TABLE finding_records (
     id text PRIMARY KEY,
@@ -288,7 +307,7 @@ CREATE VIEW decisions AS
 SELECT id, agent, run, verdict, reason,
     datetime(decided_at / 1e6, 'unixepoch', 'subsec') AS decided_at, decided_by, rule,
     event, tool, step, measure, dimension, restriction, policy_version, observed,
-    code, risk, hold, asked_by, args_digest
+    code, risk, hold, asked_by, args_digest, supersedes, chain, entry
 FROM decision_records;
 
 CREATE VIEW findings AS

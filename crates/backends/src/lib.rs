@@ -5,6 +5,7 @@
 
 pub mod bus;
 mod error;
+pub mod keys;
 pub mod log;
 pub mod sql;
 pub mod state;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use crate::error::{Error, Result};
+use crate::keys::{KeySource, Keys};
 use crate::sql::Sql;
 
 /// Where a plane keeps its data.
@@ -50,12 +52,14 @@ pub struct Backends {
 
 impl Backends {
     /// Connects, and creates the tables and topics that are missing.
-    pub async fn open(location: &Location) -> Result<Arc<Self>> {
+    pub async fn open(location: &Location, ledger_key: &KeySource) -> Result<Arc<Self>> {
+        let keys = || Keys::load(ledger_key, location);
         let backends = match location {
-            Location::Embedded(folder) => Self::embedded(folder).await?,
-            Location::Cluster(cluster) => Self::cluster(cluster).await?,
+            Location::Embedded(folder) => Self::embedded(folder, keys).await?,
+            Location::Cluster(cluster) => Self::cluster(cluster, keys()?).await?,
         };
         backends.sql.pin_partitions(backends.log.partitions()).await?;
+        backends.sql.keys().introduce(&backends.sql).await?;
         Ok(Arc::new(backends))
     }
 
@@ -67,9 +71,9 @@ impl Backends {
         }
     }
 
-    async fn embedded(folder: &Path) -> Result<Self> {
+    async fn embedded(folder: &Path, keys: impl FnOnce() -> Result<Arc<Keys>>) -> Result<Self> {
         let folder_lock = Some(lock(folder)?);
-        let sql = Sql::sqlite(&folder.join("fleetward.db")).await?;
+        let sql = Sql::sqlite(&folder.join("fleetward.db"), keys()?).await?;
         Ok(Self {
             name: "embedded",
             log: Box::new(log::SqliteLog::open(&sql).await?),
@@ -80,10 +84,10 @@ impl Backends {
         })
     }
 
-    async fn cluster(cluster: &Cluster) -> Result<Self> {
+    async fn cluster(cluster: &Cluster, keys: Arc<Keys>) -> Result<Self> {
         let client = redis::Client::open(cluster.redis_url.as_str())?;
         let (sql, log, redis) = tokio::try_join!(
-            Sql::postgres(&cluster.postgres_url),
+            Sql::postgres(&cluster.postgres_url, keys),
             log::KafkaLog::open(cluster),
             state::connect(&client)
         )?;

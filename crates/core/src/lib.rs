@@ -13,6 +13,7 @@ pub mod fleet;
 pub mod gate;
 pub mod hold;
 pub mod ids;
+pub mod ledger;
 pub mod policy;
 mod quality;
 pub mod redact;

@@ -1,5 +1,6 @@
 //! The messages and services of `proto/fleetward/v1`, with their JSON form.
 
+mod binary;
 mod code;
 mod json;
 mod messages;

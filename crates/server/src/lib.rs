@@ -21,6 +21,6 @@ mod server;
 mod severity;
 mod stage;
 
-pub use fleetward_backends::{Cluster, Location};
+pub use fleetward_backends::{Cluster, Location, keys};
 pub use options::{Options, Role};
 pub use server::{Server, StartError, TaskDied};

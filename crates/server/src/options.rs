@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use fleetward_backends::Location;
+use fleetward_backends::keys::KeySource;
 
 /// How to start a [`Server`](crate::Server).
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct Options {
     pub token_folder: Option<PathBuf>,
     /// Accepted as an admin token, beside the stored ones.
     pub admin_token: Option<String>,
+    /// What the ledger is signed with.
+    pub ledger_key: KeySource,
     /// The gRPC address of each remediator that the configuration names.
     pub remediators: BTreeMap<String, String>,
 }

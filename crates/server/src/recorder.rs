@@ -32,7 +32,8 @@ impl Stage for Recorder {
                 stage::decode::<Self, _>(&self.0, stored)
             {
                 // A check that is asked again is one event, but each answer is its own decision.
-                verdicts.extend(admitted.decision.take());
+                verdicts
+                    .extend(admitted.decision.take().map(|verdict| (stored.partition, verdict)));
                 events.push((
                     Position { partition: stored.partition, offset: stored.offset },
                     admitted,
@@ -48,7 +49,7 @@ impl Stage for Recorder {
             )
             .await?;
         session.tally(&new, &new_runs).await?;
-        session.insert_verdicts(&verdicts).await?;
+        session.insert_verdicts(self.0.backends.sql.keys(), &verdicts).await?;
         session.commit().await
     }
 }

@@ -64,7 +64,7 @@ impl Server {
         let unusable = |error| StartError::Listen(options.listen, error);
         let listener = TcpListener::bind(options.listen).await.map_err(unusable)?;
         let address = listener.local_addr().map_err(unusable)?;
-        let backends = Backends::open(&options.location).await?;
+        let backends = Backends::open(&options.location, &options.ledger_key).await?;
         let orders = Orders::load(Arc::clone(&backends)).await?;
         let plane = Arc::new(Plane {
             backends,
@@ -101,6 +101,7 @@ impl Server {
             api::routes(&plane, gateway).map_err(|error| StartError::Setup(error.to_string()))?;
         server.spawn(|plane| api::serve(listener, routes, plane));
         server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
+        server.spawn_infallible(Arc::clone(&plane).follow_ledger_keys());
         server.spawn_infallible(async move { plane.follow_orders().await });
         Ok(server)
     }

@@ -1,21 +1,25 @@
 //! The transaction in which the gate and operators act.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use super::{Session, Sql, params};
 use crate::Result;
+use crate::keys::Keys;
 
 /// Holds the control counter. So rulings and orders happen one transaction at a time, and whoever
 /// has read the changes up to one number has missed none.
 pub struct Control {
     session: Session,
     pub(super) number: i64,
+    pub(super) keys: Arc<Keys>,
 }
 
 impl Sql {
     pub async fn control(&self) -> Result<Control> {
         let mut session = self.transaction().await?;
-        Ok(Control { number: session.count_up("control").await?, session })
+        let number = session.count_up("control").await?;
+        Ok(Control { session, number, keys: Arc::clone(&self.keys) })
     }
 }
 

@@ -1,19 +1,62 @@
 //! Decisions, and the findings behind them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
+use fleetward_core::ledger::{CONTROL_CHAIN, partition_chain};
 use fleetward_proto::{Decision, Finding, ListDecisionsRequest, Named};
 use prost::Message;
 
 use super::query::{Select, unless_empty, unless_zero};
-use super::{Control, Session, params};
+use super::{Control, Param, Session, params};
 use crate::Result;
+use crate::keys::Keys;
+
+/// With `decided_at`, the columns of the `decisions` view. An audit compares each with the body.
+pub(super) const COPIED_COLUMNS: &str =
+    "id, chain, entry, agent, run, verdict, reason, rule, decided_by, event, tool, step, measure, dimension,
+     restriction, supersedes, code, risk, hold, asked_by, args_digest, policy_version, observed";
+
+pub(super) fn copied_values<'a>(
+    chain: &'a str,
+    entry: u64,
+    decision: &'a Decision,
+) -> Vec<Param<'a>> {
+    params![
+        &decision.id,
+        chain,
+        entry,
+        unless_empty(&decision.agent),
+        unless_empty(&decision.run),
+        decision.verdict().name(),
+        &decision.reason,
+        &decision.rule,
+        &decision.decided_by,
+        unless_empty(&decision.event),
+        unless_empty(&decision.tool),
+        unless_zero(decision.step),
+        unless_empty(decision.measure().name()),
+        unless_empty(&decision.dimension),
+        unless_empty(&decision.restriction),
+        unless_empty(&decision.supersedes),
+        unless_empty(&decision.code),
+        decision.risk,
+        unless_empty(&decision.hold),
+        unless_empty(&decision.asked_by),
+        unless_empty(&decision.args_digest),
+        &decision.policy_version,
+        decision.observed,
+    ]
+}
 
 impl Control {
     /// Records rulings and operators' acts.
     pub async fn decide(&mut self, decisions: &[Decision]) -> Result<()> {
-        let number = self.number;
-        self.insert_decisions(decisions, Some(number)).await
+        if decisions.is_empty() {
+            return Ok(());
+        }
+        let (signer, number) = (self.keys.signer(), self.number);
+        let chain = [(CONTROL_CHAIN.into(), decisions.iter().collect())];
+        self.insert_decisions(&signer, chain.into(), Some(number)).await
     }
 
     /// Returns the ids of the findings that were not stored already.
@@ -45,48 +88,19 @@ impl Control {
 }
 
 impl Session {
-    /// Records verdicts on checks.
-    pub async fn insert_verdicts(&mut self, verdicts: &[Decision]) -> Result<()> {
-        self.insert_decisions(verdicts, None).await
-    }
-
-    async fn insert_decisions(
+    /// Records decisions that came through the log, each in the chain of its partition. It needs a
+    /// transaction.
+    pub async fn insert_verdicts(
         &mut self,
-        decisions: &[Decision],
-        control: Option<i64>,
+        keys: &Keys,
+        verdicts: &[(u32, Decision)],
     ) -> Result<()> {
-        let rows = decisions.iter().map(|decision| {
-            params![
-                &decision.id,
-                control,
-                unless_empty(&decision.agent),
-                unless_empty(&decision.run),
-                decision.verdict().name(),
-                &decision.reason,
-                &decision.rule,
-                &decision.decided_by,
-                decision.decided_at.unwrap_or_default(),
-                unless_empty(&decision.event),
-                unless_empty(&decision.tool),
-                unless_zero(decision.step),
-                unless_empty(decision.measure().name()),
-                unless_empty(&decision.dimension),
-                unless_empty(&decision.restriction),
-                unless_empty(&decision.supersedes),
-                unless_empty(&decision.code),
-                decision.risk,
-                unless_empty(&decision.hold),
-                unless_empty(&decision.asked_by),
-                unless_empty(&decision.args_digest),
-                &decision.policy_version,
-                decision.observed,
-                decision.encode_to_vec(),
-            ]
-        });
-        let target = "decision_records (id, control, agent, run, verdict, reason, rule, decided_by, decided_at, event, tool,
-                                        step, measure, dimension, restriction, supersedes,
-                                        code, risk, hold, asked_by, args_digest, policy_version, observed, body)";
-        self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
+        let mut by_partition = BTreeMap::<_, Vec<_>>::new();
+        for (partition, verdict) in verdicts {
+            by_partition.entry(*partition).or_default().push(verdict);
+        }
+        let chains = by_partition.into_iter().map(|(number, all)| (partition_chain(number), all));
+        self.insert_decisions(&keys.signer(), chains.collect(), None).await
     }
 
     pub async fn decisions(&mut self, wanted: &ListDecisionsRequest) -> Result<Vec<Decision>> {

@@ -1,5 +1,6 @@
 //! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
 
+mod audit;
 mod cases;
 mod control;
 mod decisions;
@@ -7,6 +8,7 @@ mod escalations;
 mod events;
 mod holds;
 mod incidents;
+mod ledger;
 mod outbox;
 mod positions;
 mod query;
@@ -18,6 +20,7 @@ mod tallies;
 mod tokens;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -32,12 +35,16 @@ pub use self::query::page_size;
 pub(crate) use self::query::{Param, params};
 pub use self::session::Session;
 pub use self::tokens::TokenHash;
+use crate::keys::Keys;
 use crate::{Error, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Sql(Engine);
+pub struct Sql {
+    engine: Engine,
+    keys: Arc<Keys>,
+}
 
 #[derive(Clone)]
 enum Engine {
@@ -50,7 +57,7 @@ enum Engine {
 }
 
 impl Sql {
-    pub(crate) async fn postgres(url: &str) -> Result<Self> {
+    pub(crate) async fn postgres(url: &str, keys: Arc<Keys>) -> Result<Self> {
         let options: PgConnectOptions = url.parse()?;
         // A connection of its own says why it failed, where a pool would only time out.
         let mut connection = PgConnection::connect_with(&options).await?;
@@ -59,12 +66,11 @@ impl Sql {
             .run_direct(None, &mut connection, false)
             .await?;
         connection.close().await?;
-        Ok(Self(Engine::Postgres(
-            PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options),
-        )))
+        let pool = PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        Ok(Self { engine: Engine::Postgres(pool), keys })
     }
 
-    pub(crate) async fn sqlite(file: &Path) -> Result<Self> {
+    pub(crate) async fn sqlite(file: &Path, keys: Arc<Keys>) -> Result<Self> {
         let options = SqliteConnectOptions::new()
             .filename(file)
             .journal_mode(SqliteJournalMode::Wal)
@@ -78,14 +84,17 @@ impl Sql {
         };
         let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-32768")).await?;
         sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
-        Ok(Self(Engine::Sqlite {
-            writer,
-            readers: pool(4).connect_lazy_with(options.read_only(true)),
-        }))
+        let readers = pool(4).connect_lazy_with(options.read_only(true));
+        Ok(Self { engine: Engine::Sqlite { writer, readers }, keys })
+    }
+
+    /// What decisions are signed with.
+    pub fn keys(&self) -> &Keys {
+        &self.keys
     }
 
     pub(crate) async fn close(&self) {
-        match &self.0 {
+        match &self.engine {
             Engine::Postgres(pool) => pool.close().await,
             Engine::Sqlite { writer, readers } => {
                 readers.close().await;
@@ -95,7 +104,7 @@ impl Sql {
     }
 
     pub async fn read(&self) -> Result<Session> {
-        Ok(match &self.0 {
+        Ok(match &self.engine {
             Engine::Postgres(pool) => Session::Postgres(pool.acquire().await?),
             Engine::Sqlite { readers, .. } => Session::Sqlite(readers.acquire().await?),
         })
@@ -103,7 +112,7 @@ impl Sql {
 
     /// For writes that each stand alone.
     pub async fn autocommit(&self) -> Result<Session> {
-        match &self.0 {
+        match &self.engine {
             Engine::Postgres(_) => self.read().await,
             Engine::Sqlite { writer, .. } => Ok(Session::Sqlite(writer.acquire().await?)),
         }
@@ -113,7 +122,7 @@ impl Sql {
     pub async fn transaction(&self) -> Result<Session> {
         // A frozen process must not hold its locks for ever.
         const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
-        Ok(match &self.0 {
+        Ok(match &self.engine {
             Engine::Postgres(pool) => Session::PostgresTransaction(pool.begin_with(BEGIN).await?),
             Engine::Sqlite { writer, .. } => {
                 Session::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)

@@ -9,7 +9,7 @@ use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 
-use crate::site::{CLUSTER_PARTITIONS, Site};
+use crate::site::{CLUSTER_PARTITIONS, Site, ledger_key};
 
 on_cluster! { cluster:
     members_share_the_partitions_and_take_over_from_one_that_leaves,
@@ -60,7 +60,7 @@ impl Admin {
 }
 
 async fn refusal(site: &Site) -> String {
-    match Backends::open(&site.location).await {
+    match Backends::open(&site.location, &ledger_key()).await {
         Err(Error::Setup(reason)) => reason,
         Err(other) => panic!("failed in another way: {other}"),
         Ok(_) => panic!("opened"),
@@ -100,7 +100,8 @@ async fn topics_are_used_as_found(site: Site) {
     assert_eq!(log.ends(Findings).await.unwrap(), [0, 0]);
 
     let asking_for_more = Cluster { partitions: 4, ..site.services().clone() };
-    let backends = Backends::open(&Location::Cluster(asking_for_more)).await.unwrap();
+    let backends =
+        Backends::open(&Location::Cluster(asking_for_more), &ledger_key()).await.unwrap();
     assert_eq!(backends.log.partitions(), 2);
 }
 

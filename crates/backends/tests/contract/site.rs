@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fleetward_backends::keys::KeySource;
 use fleetward_backends::{Backends, Cluster, Location};
+use fleetward_core::ledger::KeyRing;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 
@@ -14,6 +16,10 @@ const PATIENCE: Duration = Duration::from_mins(3);
 
 pub async fn unless_stuck(test: impl Future<Output = ()>) {
     tokio::time::timeout(PATIENCE, test).await.expect("the test is stuck");
+}
+
+pub fn ledger_key() -> KeySource {
+    KeySource::Text(KeyRing::new([7; 32]).reveal())
 }
 
 pub struct Site {
@@ -48,7 +54,7 @@ impl Site {
     }
 
     pub async fn open(&self) -> Arc<Backends> {
-        Backends::open(&self.location).await.unwrap()
+        Backends::open(&self.location, &ledger_key()).await.unwrap()
     }
 
     /// As after a restart.

@@ -13,7 +13,7 @@ use futures::future::join_all;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, PgConnection, SqliteConnection};
 
-use crate::site::Site;
+use crate::site::{Site, ledger_key};
 
 on_both! {
     events_of_any_number_and_script_come_back_as_stored,
@@ -116,9 +116,10 @@ async fn an_event_is_stored_once(site: Site) {
 
 async fn a_verdict_is_stored_once(site: Site) {
     let sql = &site.open().await.sql;
-    let mut session = sql.autocommit().await.unwrap();
-    session.insert_verdicts(&["a", "a"].map(decision)).await.unwrap();
-    session.insert_verdicts(&["b", "a"].map(decision)).await.unwrap();
+    let mut session = sql.transaction().await.unwrap();
+    for ids in [["a", "a"], ["b", "a"]] {
+        session.insert_verdicts(sql.keys(), &ids.map(|id| (0, decision(id)))).await.unwrap();
+    }
     assert_eq!(session.decisions_of_run("", "run").await.unwrap().len(), 2);
 }
 
@@ -240,6 +241,6 @@ async fn every_view_has_the_same_columns(cluster: Site) {
 async fn a_data_folder_serves_one_plane_at_a_time() {
     let site = Site::embedded();
     let first = site.open().await;
-    assert!(matches!(Backends::open(&site.location).await, Err(Error::Setup(_))));
+    assert!(matches!(Backends::open(&site.location, &ledger_key()).await, Err(Error::Setup(_))));
     site.reopen(first).await;
 }

@@ -9,6 +9,8 @@ mod detectors;
 mod escalations;
 mod export;
 mod incidents;
+mod ledger;
+mod proof;
 mod replay;
 mod report;
 mod restrict;
@@ -69,6 +71,11 @@ pub enum Command {
     Replay(replay::Args),
     /// Write stored events as JSON lines, which `replay` reads
     Export(export::Args),
+    /// Verify or export the signed record of decisions, and manage its keys
+    #[command(subcommand)]
+    Ledger(ledger::Command),
+    /// Print the proof that one decision was signed, or check one
+    Proof(proof::Args),
     /// Create, list and revoke tokens
     Tokens(tokens::Args),
     /// Work with configuration files
@@ -106,6 +113,8 @@ impl Command {
             Self::Report(args) => args.run(cx).await,
             Self::Replay(args) => args.run(cx).await,
             Self::Export(args) => args.run(cx).await,
+            Self::Ledger(command) => command.run(cx).await,
+            Self::Proof(args) => args.run(cx).await,
             Self::Tokens(args) => args.run(cx).await,
             Self::Config(command) => command.run(cx),
             Self::Completions(args) => args.run(cx),

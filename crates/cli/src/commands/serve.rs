@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 use fleetward_proto::DEFAULT_ADDRESS;
+use fleetward_server::keys::KeySource;
 use fleetward_server::{Cluster, Location, Options, Role, Server};
 use miette::{IntoDiagnostic, Report, WrapErr, miette};
 use serde_json::json;
@@ -15,10 +16,12 @@ use crate::signals::Signals;
 
 /// No flag, since any user of the machine can read a process's arguments.
 const ADMIN_TOKEN: &str = "FLEETWARD_ADMIN_TOKEN";
+const LEDGER_KEY: &str = "FLEETWARD_LEDGER_KEY";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 FLEETWARD_ADMIN_TOKEN, if set, is accepted as an admin token. \
+FLEETWARD_LEDGER_KEY may hold the text of a key file, in place of --ledger-key-file. \
 FLEETWARD_LOG filters the logs on stderr, as in `debug` or `warn,fleetward_server=debug`.")]
 pub struct Args {
     /// For gRPC and HTTP. Port 0 takes a free one
@@ -32,6 +35,9 @@ pub struct Args {
     #[arg(long = "remediator", env = "FLEETWARD_REMEDIATORS", value_name = "NAME=URL")]
     #[arg(value_parser = args::pair, value_delimiter = ',', hide_env_values = true)]
     remediators: Vec<(String, String)>,
+    /// The key that signs the ledger, the same for every replica [default: one made in the data folder]
+    #[arg(long, env = "FLEETWARD_LEDGER_KEY_FILE", value_name = "FILE")]
+    ledger_key_file: Option<PathBuf>,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -90,8 +96,7 @@ impl Args {
     fn into_options(self, cx: &Context) -> Result<Options> {
         let mut roles = Role::ALL.to_vec();
         roles.retain(|role| self.cluster.roles.is_empty() || self.cluster.roles.contains(role));
-        let admin_token = std::env::var(ADMIN_TOKEN).ok();
-        let admin_token = admin_token.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let admin_token = secret(ADMIN_TOKEN);
         let cluster = self.cluster.into_cluster()?;
         if cluster.is_none() && roles != Role::ALL {
             return Err(miette!(
@@ -101,6 +106,14 @@ impl Args {
             .into());
         }
         let folder = &cx.data_folder;
+        let ledger_key = match (self.ledger_key_file, secret(LEDGER_KEY)) {
+            (Some(file), None) => KeySource::File(file),
+            (None, Some(text)) => KeySource::Text(text),
+            (None, None) => KeySource::Folder(folder.clone()),
+            (Some(_), Some(_)) => {
+                return Err(miette!("give {LEDGER_KEY} or --ledger-key-file, and not both").into());
+            }
+        };
         Ok(Options {
             token_folder: (cluster.is_none() || admin_token.is_none()).then(|| folder.clone()),
             location: cluster.map_or_else(|| Location::Embedded(folder.clone()), Location::Cluster),
@@ -108,6 +121,7 @@ impl Args {
             roles,
             config: self.config,
             admin_token,
+            ledger_key,
             remediators: self.remediators.into_iter().collect(),
         })
     }
@@ -173,6 +187,10 @@ fn announce(address: SocketAddr, options: &Options, cx: &Context) -> Result {
         }
         cx.out.table(fields)
     })
+}
+
+fn secret(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 /// Parses `HOST:PORT`, where the host may be a name such as `localhost`.

@@ -1,7 +1,7 @@
 //! The operator's calls: one table gives each its role, its gRPC method and its HTTP route.
 
 use axum::extract::State;
-use axum::routing::post;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use fleetward_proto::*;
 use tonic::{Request, Response};
@@ -35,6 +35,7 @@ macro_rules! calls {
 
         pub(super) fn routes() -> Router<Operator> {
             Router::new()
+            .route("/.well-known/jwks.json", get(async |State(operator): State<Operator>| operator.public_keys().await.map(Json)))
             $(.route(concat!("/v1/", stringify!($name)), post(
                 async |State(operator): State<Operator>, Call(caller, request): Call<$request>| -> Outcome<_> {
                     caller.needs(Role::$role)?;
@@ -71,6 +72,9 @@ calls! {
         Operator resume(ResumeRequest) -> ResumeResponse;
         Operator resolve_escalation(ResolveEscalationRequest) -> Escalation;
         Operator report_finding(Finding) -> Finding;
+        Viewer get_ledger_heads(GetLedgerHeadsRequest) -> LedgerHeads;
+        Viewer list_ledger_keys(ListLedgerKeysRequest) -> LedgerKeys;
+        Viewer get_proof(GetProofRequest) -> Proof;
         Admin create_token(CreateTokenRequest) -> CreateTokenResponse;
         Admin list_tokens(ListTokensRequest) -> ListTokensResponse;
         Admin revoke_token(RevokeTokenRequest) -> Token;
@@ -78,5 +82,6 @@ calls! {
     streamed {
         Viewer tail(TailRequest) -> TailStream<TimelineEntry>;
         Viewer export(ExportRequest) -> ExportStream<Admitted>;
+        Viewer export_ledger(ExportLedgerRequest) -> ExportLedgerStream<LedgerPage>;
     }
 }

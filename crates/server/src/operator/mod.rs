@@ -4,6 +4,7 @@ mod escalations;
 mod fleet;
 mod history;
 mod holds;
+mod ledger;
 mod restrictions;
 mod status;
 mod tokens;

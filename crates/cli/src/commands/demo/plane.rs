@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use fleetward::Connection;
 use fleetward_proto::DEFAULT_ADDRESS;
+use fleetward_server::keys::KeySource;
 use fleetward_server::{Location, Options, Role, Server};
 use miette::{IntoDiagnostic, Report, WrapErr};
 use tempfile::TempDir;
@@ -31,6 +32,7 @@ impl Plane {
             config: Some(folder.path().join(CONFIG_FILE)),
             token_folder: Some(folder.path().into()),
             admin_token: None,
+            ledger_key: KeySource::Folder(folder.path().into()),
             remediators: Default::default(),
         };
         let server = Server::start(options).await.map_err(Report::new)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fleetward::proto::*;
 use fleetward::{Call, Client, Connection, Operator, Settings};
+use fleetward_server::keys::KeySource;
 use fleetward_server::{Location, Options, Role, Server};
 use serde_json::json;
 use tempfile::TempDir;
@@ -164,6 +165,7 @@ async fn serve(folder: &Path) -> Server {
         config: Some(folder.join("fleetward.yaml")),
         token_folder: Some(folder.into()),
         admin_token: Some(ADMIN_TOKEN.into()),
+        ledger_key: KeySource::Folder(folder.into()),
         remediators: Default::default(),
     };
     Server::start(options).await.unwrap()
