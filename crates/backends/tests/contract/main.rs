@@ -30,6 +30,7 @@ macro_rules! on_cluster {
 
 mod bus;
 mod kafka;
+mod ledger;
 mod log;
 mod site;
 mod sql;

@@ -103,6 +103,10 @@ async fn a_key_in_a_url_is_nowhere_to_be_found(backend: Backend) {
         plane.cli(&["export"]).await,
         plane.cli(&["escalations", "show", &escalation, "--json"]).await,
     ]);
+    let signed = crate::ledger::pages(&plane).await.into_iter().flat_map(|page| page.entries);
+    let signed = signed.flat_map(|entry| entry.body).collect::<Vec<_>>();
+    seen.push(String::from_utf8_lossy(&signed).into_owned());
+    assert!(seen.last().unwrap().contains("models.test/v1/generate?alt=sse"));
     for view in ["events", "runs", "decisions", "findings", "escalations"] {
         seen.extend(plane.sql(&format!("SELECT * FROM {view}")).await);
     }

@@ -32,4 +32,5 @@ mod holds;
 mod incident_loop;
 mod input;
 mod kill_switch;
+mod ledger;
 mod remediation;

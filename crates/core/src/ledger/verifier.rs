@@ -167,7 +167,7 @@ impl Chain {
         } else if header.first > first {
             (first..=header.first - 1, Problem::Unsigned)
         } else if header.first < first || header.chain != self.name || header.previous != previous {
-            (header.first..=header.last, Problem::Unlinked)
+            (first.min(header.last)..=header.last, Problem::Unlinked)
         } else if header.last < self.last() || header.root != merkle::root(&self.open) {
             (header.first..=header.last, Problem::WrongRoot)
         } else {
