@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::command::{Run, cargo};
-use crate::{folders, tools};
+use crate::{clients, folders, tools};
 
 /// The quick checks come first.
 pub fn run() -> Result<()> {
@@ -16,5 +16,6 @@ pub fn run() -> Result<()> {
     Command::new(&buf).arg("lint").arg(&proto).run()?;
     Command::new(&buf).args(["format", "--diff", "--exit-code"]).arg(&proto).run()?;
 
-    cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()
+    cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?;
+    clients::check("lint")
 }

@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask <task>`. See `docs/development.md`.
 
 mod bench;
+mod clients;
 mod command;
 mod folders;
 mod interrupt;
@@ -33,7 +34,7 @@ enum Task {
         #[arg(last = true)]
         args: Vec<String>,
     },
-    /// Check formatting and lints, in Rust and protobuf
+    /// Check formatting and lints, in Rust, protobuf, Python and TypeScript
     Lint,
     /// Start Kafka, Redis and Postgres, and print their addresses for `eval`
     Up,

@@ -4,6 +4,7 @@ use std::env;
 
 use anyhow::Result;
 
+use crate::clients;
 use crate::command::{Run, cargo};
 use crate::services::Services;
 
@@ -31,6 +32,10 @@ pub fn run(args: &[String]) -> Result<()> {
         .args(for_tests)
         .envs(services.urls().variables("FLEETWARD_TEST"))
         .run();
+    drop(services);
+    // Arguments narrow the run to some Rust tests.
+    let outcome =
+        outcome.and_then(|()| if args.is_empty() { clients::check("test") } else { Ok(()) });
     // Said last, where the test output cannot bury it.
     if !has_corpus {
         eprintln!("\nWARNING: {CORPUS} is not set, so the tests named `corpus` DID NOT RUN.");

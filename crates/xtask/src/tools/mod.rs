@@ -48,6 +48,28 @@ pub const MAVEN: Tool = Tool {
     is_usable: |_| true,
 };
 
+pub const PYTHON: Tool = Tool {
+    name: "Python 3.11 or later, with venv",
+    program: "python3",
+    formula: "python",
+    installers: &[Apt("python3-venv"), Conda("python=3.11")],
+    is_usable: |python| {
+        let test = "import ensurepip, sys; assert sys.version_info >= (3, 11)";
+        Command::new(python).args(["-c", test]).read().is_ok()
+    },
+};
+
+pub const NODE: Tool = Tool {
+    name: "Node.js 20 or later, with npm",
+    program: "node",
+    formula: "node",
+    installers: &[Conda("nodejs=20"), Apt("npm")],
+    is_usable: |node| {
+        let banner = Command::new(node).arg("--version").read();
+        banner.is_ok_and(|banner| major_version(&banner) >= Some(20))
+    },
+};
+
 // Pinned, so that a new release's opinions cannot fail an unchanged tree.
 pub const BUF: Tool = Tool {
     name: "buf",
@@ -118,7 +140,7 @@ impl Tool {
     }
 }
 
-fn path_folders() -> Vec<PathBuf> {
+pub fn path_folders() -> Vec<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
 }
 
