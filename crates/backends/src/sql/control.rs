@@ -3,6 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use tokio::sync::OwnedMutexGuard;
+
 use super::{Session, Sql, params};
 use crate::Result;
 use crate::keys::Keys;
@@ -13,13 +15,15 @@ pub struct Control {
     session: Session,
     pub(super) number: i64,
     pub(super) keys: Arc<Keys>,
+    _turn: OwnedMutexGuard<()>,
 }
 
 impl Sql {
     pub async fn control(&self) -> Result<Control> {
+        let _turn = Arc::clone(&self.control_turn).lock_owned().await;
         let mut session = self.transaction().await?;
         let number = session.count_up("control").await?;
-        Ok(Control { session, number, keys: Arc::clone(&self.keys) })
+        Ok(Control { session, number, keys: Arc::clone(&self.keys), _turn })
     }
 }
 

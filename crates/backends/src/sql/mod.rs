@@ -26,6 +26,7 @@ use std::time::Duration;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Connection, PgConnection, PgPool, SqlitePool};
+use tokio::sync::Mutex;
 
 pub use self::cases::Cases;
 pub use self::control::{Control, Versions};
@@ -44,6 +45,8 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Sql {
     engine: Engine,
     keys: Arc<Keys>,
+    /// Those who want the control counter queue here, where they hold no connection.
+    control_turn: Arc<Mutex<()>>,
 }
 
 #[derive(Clone)]
@@ -67,7 +70,7 @@ impl Sql {
             .await?;
         connection.close().await?;
         let pool = PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
-        Ok(Self { engine: Engine::Postgres(pool), keys })
+        Ok(Self { engine: Engine::Postgres(pool), keys, control_turn: Arc::default() })
     }
 
     pub(crate) async fn sqlite(file: &Path, keys: Arc<Keys>) -> Result<Self> {
@@ -82,10 +85,16 @@ impl Sql {
                 .acquire_timeout(ACQUIRE_TIMEOUT)
                 .test_before_acquire(false)
         };
-        let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-32768")).await?;
+        // Index pages are rewritten often, and a longer journal copies each back fewer times.
+        let tuning =
+            [("cache_size", "-32768"), ("temp_store", "memory"), ("wal_autocheckpoint", "4000")];
+        let tuned = tuning
+            .into_iter()
+            .fold(options.clone(), |options, (name, value)| options.pragma(name, value));
+        let writer = pool(1).connect_with(tuned).await?;
         sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
         let readers = pool(4).connect_lazy_with(options.read_only(true));
-        Ok(Self { engine: Engine::Sqlite { writer, readers }, keys })
+        Ok(Self { engine: Engine::Sqlite { writer, readers }, keys, control_turn: Arc::default() })
     }
 
     /// What decisions are signed with.

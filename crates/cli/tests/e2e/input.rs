@@ -8,6 +8,7 @@ on_both_backends!(
     bad_events_are_refused_one_by_one,
     odd_but_valid_text_is_stored_whole,
     a_call_and_its_result_may_share_an_id,
+    a_nul_in_a_judged_command_blocks_nothing,
     a_key_in_a_url_is_nowhere_to_be_found,
     a_flood_is_refused_and_a_kill_is_not,
     old_timestamps_hide_nothing,
@@ -169,4 +170,17 @@ async fn a_call_and_its_result_may_share_an_id(backend: Backend) {
         column(&plane.call("timeline", who).await["entries"][0]["decisions"], "verdict"),
         ["allow"]
     );
+}
+
+async fn a_nul_in_a_judged_command_blocks_nothing(backend: Backend) {
+    let plane = Plane::start(backend, "").await;
+    for command in ["rm -rf /etc/a\0b", "psql -c 'DROP TABLE \"a\0b\"'", "\0 ("] {
+        let call = json!({ "tool": "bash", "args": { "command": command }, "working_folder": "/srv/a\0b" });
+        assert_ne!(
+            plane.call("check", with(&run("billing", "r1"), call)).await["code"],
+            "unavailable"
+        );
+    }
+    plane.settle().await;
+    assert_eq!(plane.sql("SELECT count(*) FROM decisions").await, ["3"]);
 }
