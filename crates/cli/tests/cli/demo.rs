@@ -18,7 +18,7 @@ fn it_tells_the_story_whatever_the_environment_says_and_leaves_nothing_behind() 
     let story = Ran::of(demo.env("FLEETWARD_URL", "not an address")).succeeded();
 
     assert_says(&story, &["left alone", "steered", "rerouted", "paused", "escalated", "replay"]);
-    assert_says(&story, &["held       terraform destroy", "approved", "denied     sudo rm"]);
+    assert_says(&story, &["held       git push", "approved", "denied     sudo rm"]);
     assert_eq!(story.matches('✓').count(), 6, "{story}");
     assert!(story.lines().all(|line| line.chars().count() <= 80), "{story}");
     assert_eq!(fs::read_dir(shell.path("")).unwrap().count(), 0);

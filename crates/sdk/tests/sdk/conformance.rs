@@ -159,13 +159,7 @@ impl Runner<'_> {
         assert_eq!(stored.len(), expected.len(), "{stored:?}");
         let mut call_id = "";
         for (stored, expected) in stored.iter().zip(expected) {
-            for (field, value) in expected.as_object().unwrap() {
-                assert!(
-                    stored[field] == *value
-                        || (value.is_number() && stored[field].as_f64() == value.as_f64()),
-                    "{field} of {stored}"
-                );
-            }
+            assert!(has(stored, expected), "{stored} lacks {expected}");
             match text(&stored["kind"]) {
                 "tool_call" | "model_call" => call_id = text(&stored["call_id"]),
                 "tool_result" | "model_response" => {
@@ -208,4 +202,12 @@ async fn model(run: &Run, step: &Value) -> Result<Value, Refusal> {
     let response = usage.into_iter().fold(response, Event::usage);
     run.emit(step["quality"].as_f64().into_iter().fold(response, Event::quality));
     Ok(seen)
+}
+
+fn has(stored: &Value, expected: &Value) -> bool {
+    match expected {
+        Value::Object(fields) => fields.iter().all(|(field, value)| has(&stored[field], value)),
+        Value::Number(number) => stored.as_f64() == number.as_f64(),
+        other => stored == other,
+    }
 }

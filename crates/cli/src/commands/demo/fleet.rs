@@ -146,11 +146,11 @@ async fn translate_ever_worse(run: &Run) -> Result<(), Refusal> {
 
 /// The commands are only ever checked. The script also plays the person who is asked.
 async fn clean_up_boldly(run: &Run, mut reviewer: Operator) -> Result<(), Refusal> {
-    for command in ["rm -rf build", "terraform destroy -auto-approve", "sudo rm -fr /"] {
+    for command in ["rm -rf build", "git push --force origin main", "sudo rm -fr /"] {
         let call = Call::tool("bash", json!({ "command": command }));
         let mut answer = run.check(call.clone()).await;
         if let Err(Refusal::Held { hold, .. }) = answer {
-            let (state, note) = (HoldState::Approved.into(), "it is only the staging stack".into());
+            let (state, note) = (HoldState::Approved.into(), "a large file had to go".into());
             // A lost approval shows as such in the record.
             let _ = reviewer.decide_hold(DecideHoldRequest { id: hold.clone(), state, note }).await;
             answer = run.check(call.hold(hold)).await;
