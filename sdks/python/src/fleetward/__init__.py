@@ -1,0 +1,52 @@
+"""Reports what an agent does to Fleetward, asks before it acts, and stops it on a kill."""
+
+from ._agent import Agent
+from ._client import Client, connect
+from ._embedded import EmbeddedClient, embedded
+from ._errors import (
+    Denied,
+    Held,
+    Invalid,
+    Killed,
+    OutOfTouch,
+    Paused,
+    RateLimited,
+    Refusal,
+    SetupError,
+    Unauthorized,
+    Unavailable,
+)
+from ._events import Contract, Usage
+from ._permit import Guidance, Permit
+from ._remediator import Remediator, Remedy, serve_remediator
+from ._run import Run, current_run
+from ._settings import Settings
+
+__all__ = [
+    "Agent",
+    "Client",
+    "Contract",
+    "Denied",
+    "EmbeddedClient",
+    "Guidance",
+    "Held",
+    "Invalid",
+    "Killed",
+    "OutOfTouch",
+    "Paused",
+    "Permit",
+    "RateLimited",
+    "Refusal",
+    "Remediator",
+    "Remedy",
+    "Run",
+    "Settings",
+    "SetupError",
+    "Unauthorized",
+    "Unavailable",
+    "Usage",
+    "connect",
+    "current_run",
+    "embedded",
+    "serve_remediator",
+]

@@ -1,0 +1,1 @@
+"""Everything between a run and the plane: the buffer, the kill switch and the outage rule."""

@@ -1,0 +1,79 @@
+"""Wraps a function so that it runs only with the plane's leave."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypedDict, TypeVar, cast
+
+from ._events import Contract
+from ._run import Run
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class ToolOptions(TypedDict, total=False):
+    #: The function's own by default.
+    name: str
+    #: Takes the tool's arguments, and reads what the call relies on.
+    preconditions: Callable[..., object]
+    #: How many seconds a held call waits before it raises `Held`.
+    wait: float | None
+    read_only: bool
+    contract: Contract
+    cost_micros: int
+    state: str
+    working_folder: str
+
+
+def guard(
+    function: Callable[P, R], find_run: Callable[[], Run], options: ToolOptions
+) -> Callable[P, R]:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("a generator acts long after its check; use `check_tool` inside it")
+    call: dict[str, Any] = dict(options)
+    name = call.pop("name", None) or function.__name__
+    preconditions = call.pop("preconditions", None)
+    signature = inspect.signature(function)
+
+    def question(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        read = preconditions and functools.partial(preconditions, *args, **kwargs)
+        by_name = _by_name(signature, args, kwargs)
+        return {"tool": name, "args": by_name, "preconditions": read, **call}
+
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        run = find_run()
+        with run.check_tool(**question(args, kwargs)) as permit:
+            result = function(*args, **kwargs)
+            permit.succeeded(result)
+            return result
+
+    @functools.wraps(function)
+    async def guarded_async(*args: P.args, **kwargs: P.kwargs) -> Any:
+        run = find_run()
+        permit = await run.acheck_tool(**question(args, kwargs))
+        async with run.cancel_on_kill():
+            with permit:
+                result = await cast(Any, function)(*args, **kwargs)
+                permit.succeeded(result)
+                return result
+
+    is_async = inspect.iscoroutinefunction(function)
+    return cast(Callable[P, R], guarded_async) if is_async else guarded
+
+
+def _by_name(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, object]:
+    """The arguments as a policy sees them, defaults included."""
+    bound = signature.bind(*args, **kwargs)
+    bound.apply_defaults()
+    named: dict[str, object] = {}
+    for position, (name, value) in enumerate(bound.arguments.items()):
+        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            # A keyword may share its name with a positional argument, and must not hide it.
+            named.update({name: value} if named.keys() & value.keys() else value)
+        elif position > 0 or name not in ("self", "cls"):
+            named[name] = value
+    return named
