@@ -1,0 +1,36 @@
+// What `fleetward` and `fleetward/fetch` both export.
+
+export { Agent, type AgentOptions, type ToolOptions } from "./agent.js";
+export { Client, type ClientOptions } from "./client.js";
+export {
+  DeniedError,
+  FleetwardError,
+  HeldError,
+  InvalidError,
+  KilledError,
+  PausedError,
+  UnauthorizedError,
+  UnavailableError,
+} from "./errors.js";
+export type {
+  AgentEvent,
+  Call,
+  Contract,
+  EventKind,
+  Measurements,
+  ModelCall,
+  ToolCall,
+  Usage,
+} from "./events.js";
+export { Guidance, Permit } from "./permit.js";
+export { readResponse, type Reading } from "./responses.js";
+export { currentRun, Run } from "./run.js";
+export type {
+  CheckOptions,
+  Lineage,
+  ModelContext,
+  ModelOptions,
+  RunOptions,
+  ToolContext,
+} from "./run.js";
+export type { Settings } from "./settings.js";
