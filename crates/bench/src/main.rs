@@ -4,6 +4,7 @@ mod backend;
 mod checks;
 mod events;
 mod floors;
+mod hook;
 mod plane;
 mod report;
 mod restrictions;
@@ -51,6 +52,7 @@ enum Group {
     LargeEvents,
     CheckLatency,
     CheckPeak,
+    Hook,
     Pause,
     Kill,
 }
@@ -116,6 +118,10 @@ impl Args {
                 let name = format!("{way}, {} in flight", way.most_in_flight());
                 report.checks(&name, on_fresh_plane(backend, &name, ask).await?);
             }
+        }
+        if wanted(Group::Hook) {
+            let name = "`hook claude-code`, as a whole process";
+            report.latency(name, &on_fresh_plane(backend, name, hook::latency).await?);
         }
         if wanted(Group::Pause) {
             for load in [0, scaled(10_000)] {

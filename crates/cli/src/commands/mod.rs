@@ -8,6 +8,7 @@ mod demo;
 mod detectors;
 mod escalations;
 mod export;
+mod hook;
 mod incidents;
 mod ledger;
 mod proof;
@@ -76,6 +77,9 @@ pub enum Command {
     Ledger(ledger::Command),
     /// Print the proof that one decision was signed, or check one
     Proof(proof::Args),
+    /// Guard a coding agent from its hooks
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// Create, list and revoke tokens
     Tokens(tokens::Args),
     /// Work with configuration files
@@ -115,6 +119,7 @@ impl Command {
             Self::Export(args) => args.run(cx).await,
             Self::Ledger(command) => command.run(cx).await,
             Self::Proof(args) => args.run(cx).await,
+            Self::Hook(command) => command.run(cx).await,
             Self::Tokens(args) => args.run(cx).await,
             Self::Config(command) => command.run(cx),
             Self::Completions(args) => args.run(cx),

@@ -9,6 +9,7 @@ mod errors;
 mod escalations;
 mod harness;
 mod history;
+mod hook;
 mod orders;
 mod replay;
 mod samples;
