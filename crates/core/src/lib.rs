@@ -5,6 +5,7 @@
 //! and a database; `replay` drives them in a plain loop.
 
 pub mod admit;
+mod backdate;
 pub mod check;
 pub mod config;
 pub mod detect;
@@ -21,8 +22,11 @@ mod refusal;
 pub mod replay;
 mod restrictions;
 pub mod severity;
+pub mod spans;
 mod subject;
+pub mod values;
 
+pub use backdate::backdate;
 pub use config::Config;
 pub use refusal::Refusal;
 pub use restrictions::Restrictions;

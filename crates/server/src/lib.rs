@@ -14,6 +14,7 @@ mod metrics;
 mod operator;
 mod options;
 mod orders;
+mod otlp;
 mod plane;
 mod recorder;
 mod replica;

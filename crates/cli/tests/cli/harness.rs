@@ -233,6 +233,28 @@ impl Plane {
         })
     }
 
+    /// Sent with the agent's token, unless `headers` has one. Gives the status and the body.
+    pub fn post(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Vec<u8>>,
+    ) -> (u16, String) {
+        let url = format!("{}{path}", self.url.as_ref().unwrap());
+        let mut request = reqwest::Client::builder().no_proxy().build().unwrap().post(url);
+        if headers.iter().all(|(name, _)| !["authorization", "x-api-key"].contains(name)) {
+            let token = fs::read_to_string(self.path("data/agent.token")).unwrap();
+            request = request.bearer_auth(token.trim());
+        }
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        block_on(async {
+            let response = request.body(body.into()).send().await.unwrap();
+            (response.status().as_u16(), response.text().await.unwrap())
+        })
+    }
+
     pub fn in_force(&self) -> Vec<Value> {
         self.json("restrictions --limit 10000")["restrictions"].as_array().unwrap().clone()
     }

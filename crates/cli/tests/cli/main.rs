@@ -11,6 +11,7 @@ mod harness;
 mod history;
 mod hook;
 mod orders;
+mod otlp;
 mod replay;
 mod samples;
 mod serve;

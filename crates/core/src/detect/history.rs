@@ -80,6 +80,10 @@ impl History {
 
     /// A failure is no news if it was met before, whatever the call.
     fn judge_failure(&self, now: &Trace) -> Novelty {
+        // With neither arguments nor a result, nothing shows that it is the same one.
+        if now.call.args == 0 && now.result == 0 && now.kind == StepKind::ToolResult {
+            return Novelty::NewFailure;
+        }
         // In a batch job some items fail with one stock phrase, and others succeed in between.
         let mut batch_succeeded = None;
         for (then, times) in self.before(now) {

@@ -91,7 +91,7 @@ fn describe_talk(digest: &mut Digest, said: Option<&Value>, heard: Option<&Value
 }
 
 /// A retry repeats its last message, while the history before it grows.
-fn last_message(prompt: &Value) -> &Value {
+pub(crate) fn last_message(prompt: &Value) -> &Value {
     let mut lists = ["messages", "input", "contents"].into_iter().filter_map(|key| prompt.get(key));
     let messages = lists.find_map(Value::as_array).or(prompt.as_array());
     messages.and_then(|messages| messages.last()).unwrap_or(prompt)

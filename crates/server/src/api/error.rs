@@ -16,6 +16,10 @@ impl Failure {
         Self(Refusal::new(code, reason))
     }
 
+    pub(crate) fn http_status(&self) -> StatusCode {
+        statuses(self.0.code).1
+    }
+
     pub(super) fn to_json(&self) -> serde_json::Value {
         serde_json::json!({ "code": self.0.code.as_str(), "reason": self.0.reason })
     }
@@ -66,6 +70,6 @@ impl From<Failure> for tonic::Status {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (statuses(self.0.code).1, axum::Json(self.to_json())).into_response()
+        (self.http_status(), axum::Json(self.to_json())).into_response()
     }
 }

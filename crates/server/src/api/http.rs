@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRef, FromRequest, Request, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -33,15 +33,9 @@ where
 
     async fn from_request(request: Request, state: &S) -> Outcome<Self> {
         let (parts, body) = request.into_parts();
-        let authorization = parts.headers.get(header::AUTHORIZATION).map(|value| value.as_bytes());
+        let authorization = authorization(&parts.headers);
         let caller = Arc::<Gateway>::from_ref(state).tokens.authenticate(authorization).await?;
-        let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES).await;
-        let body = body.map_err(|_| {
-            Failure::new(
-                Code::TooLarge,
-                format!("the body is cut short or over {MAX_REQUEST_BYTES} bytes"),
-            )
-        })?;
+        let body = read_body(body, MAX_REQUEST_BYTES).await?;
         let message =
             match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii_end() {
                 [] => T::default(),
@@ -49,6 +43,16 @@ where
             };
         Ok(Self(caller, message))
     }
+}
+
+pub(crate) fn authorization(headers: &HeaderMap) -> Option<&[u8]> {
+    headers.get(header::AUTHORIZATION).map(|value| value.as_bytes())
+}
+
+pub(crate) async fn read_body(body: Body, limit: usize) -> Outcome<Bytes> {
+    axum::body::to_bytes(body, limit).await.map_err(|_| {
+        Failure::new(Code::TooLarge, format!("the body is cut short or over {limit} bytes"))
+    })
 }
 
 /// The parser quotes the value at fault, which may be a secret.

@@ -25,6 +25,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 pub(crate) use self::error::{Failure, Outcome};
+pub(crate) use self::http::{authorization, read_body};
 use crate::gateway::Gateway;
 use crate::operator::Operator;
 use crate::plane::Plane;
@@ -58,6 +59,7 @@ pub(crate) fn routes(
     if let Some(gateway) = gateway {
         let operator = Operator::new(Arc::clone(&gateway));
         json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
+        json = json.merge(crate::otlp::routes(&gateway));
         grpc = grpc
             .add_service(
                 GatewayServer::new(grpc::Agents(gateway))

@@ -1,5 +1,6 @@
 //! The gateway: `emit` and `check`, onto which every way in is an adapter.
 
+mod bulk;
 mod check;
 mod holds;
 mod ingest;
@@ -22,6 +23,7 @@ use prost::Message;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
+pub(crate) use self::bulk::MAX_BULK_BYTES;
 pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
 use self::rate::RateLimit;

@@ -2,8 +2,8 @@
 
 mod atif;
 mod chat;
-mod spans;
 mod steps;
+mod traces;
 
 use std::collections::BTreeMap;
 
@@ -12,10 +12,12 @@ use serde::de::{Error, IgnoredAny};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(super) use self::spans::Traces;
+pub(super) use self::traces::Traces;
 use super::documents::Document;
 use super::recording::Step;
 use super::{ReadError, Recording};
+use crate::spans;
+use crate::values::{micros, name, unwrap_json};
 
 /// Stands in the middle of a long string, and is followed by the length of the whole.
 const CUT_MARK: &str = "\n[...cut chars=";
@@ -58,9 +60,11 @@ fn recognise_object(text: &str) -> serde_json::Result<Content> {
         () if has("steps") => steps::parse(text).map(Content::Run),
         () if has("event") => serde_json::from_str(text).map(Content::Exported),
         () if has("messages") || has("fncall_messages") => chat::parse(text).map(Content::Run),
-        () if has("resourceSpans") => spans::parse_otlp(text).map(Content::Spans),
-        () if has("spans") => spans::parse_sdk_list(text).map(Content::Spans),
-        () if has("context") && has("attributes") => spans::parse_sdk(text).map(Content::Spans),
+        () if has("resourceSpans") => spans::json::parse_otlp(text).map(Content::Spans),
+        () if has("spans") => spans::json::parse_sdk_list(text).map(Content::Spans),
+        () if has("context") && has("attributes") => {
+            spans::json::parse_sdk(text).map(Content::Spans)
+        }
         () => Err(Error::custom(
             "not a recorded run: it has none of `steps`, `messages`, `event`, `spans` and `resourceSpans`",
         )),
@@ -91,14 +95,6 @@ fn step(kind: EventKind, thought: u64, args: Option<Value>, result: Option<Value
     }
 }
 
-/// A name that may have been written as a number.
-fn name(value: Value) -> String {
-    match value {
-        Value::String(name) => name,
-        other => other.to_string(),
-    }
-}
-
 /// Content as one string, if it is that or a list of text blocks.
 fn flatten(content: Value) -> Value {
     let blocks = content.as_array().filter(|blocks| !blocks.is_empty());
@@ -106,16 +102,6 @@ fn flatten(content: Value) -> Value {
         blocks.iter().map(|block| block.get("text")?.as_str()).collect::<Option<Vec<_>>>()
     });
     texts.map(|texts| texts.join("\n")).map_or(content, Value::from)
-}
-
-/// Arguments are often JSON inside a string.
-fn unwrap_json(value: Value) -> Value {
-    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
-    inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
-}
-
-fn micros(dollars: f64) -> u64 {
-    (dollars * 1e6).round() as u64
 }
 
 /// How long a value was before any of its strings were cut.

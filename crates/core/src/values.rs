@@ -1,0 +1,21 @@
+//! Values as other people's formats write them.
+
+use serde_json::Value;
+
+/// A name that may have been written as a number.
+pub fn name(value: Value) -> String {
+    match value {
+        Value::String(name) => name,
+        other => other.to_string(),
+    }
+}
+
+/// Arguments are often JSON inside a string.
+pub fn unwrap_json(value: Value) -> Value {
+    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
+    inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+}
+
+pub fn micros(dollars: f64) -> u64 {
+    (dollars * 1e6).round() as u64
+}

@@ -1,0 +1,67 @@
+//! OTLP in: traces over gRPC and HTTP, recorded as events.
+
+mod grpc;
+mod http;
+mod messages;
+mod runs;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::post;
+use fleetward_core::Refusal;
+use fleetward_core::spans::Span;
+use fleetward_proto::Code;
+
+use self::messages::{ExportResponse, PartialSuccess};
+use self::runs::Runs;
+use crate::api::{Failure, Outcome};
+use crate::auth::Caller;
+use crate::gateway::Gateway;
+
+pub(crate) fn routes(gateway: &Arc<Gateway>) -> Router {
+    Router::new()
+        .route("/v1/traces", post(http::export))
+        .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", post(grpc::export))
+        .with_state(Arc::new(Receiver { gateway: Arc::clone(gateway), runs: Runs::default() }))
+}
+
+struct Receiver {
+    gateway: Arc<Gateway>,
+    runs: Runs,
+}
+
+impl Receiver {
+    /// A batch can be tens of megabytes, so `decode` runs off the threads that answer checks.
+    async fn export(
+        self: Arc<Self>,
+        caller: Arc<Caller>,
+        decode: impl FnOnce() -> Result<Vec<Span>, Refusal> + Send + 'static,
+    ) -> Outcome<ExportResponse> {
+        let (receiver, sender) = (Arc::clone(&self), caller.name().to_owned());
+        let reading = tokio::task::spawn_blocking(move || {
+            let (spans, nameless): (Vec<_>, Vec<_>) = decode()?.into_iter().partition(has_ids);
+            Ok::<_, Refusal>((receiver.runs.events(&sender, spans), nameless.len()))
+        });
+        let stopping = |_| Failure::new(Code::Unavailable, "this gateway is stopping");
+        let (events, nameless) = reading.await.map_err(stopping)??;
+
+        let rejected = self.gateway.emit_bulk(&caller, events).await?;
+        let rejected_spans = (rejected.len() + nameless) as i64;
+        let error_message = rejected.into_iter().next().map_or_else(
+            || "a span needs a trace id of 16 bytes and a span id of 8".to_owned(),
+            |first| first.reason,
+        );
+        let partial_success = PartialSuccess { rejected_spans, error_message };
+        Ok(ExportResponse { partial_success: (rejected_spans > 0).then_some(partial_success) })
+    }
+}
+
+/// Without them, different spans would pass for copies of one.
+fn has_ids(span: &Span) -> bool {
+    [(&span.trace, 32), (&span.id, 16)].into_iter().all(|(id, digits)| {
+        id.len() == digits
+            && id.bytes().all(|digit| digit.is_ascii_hexdigit())
+            && id.bytes().any(|digit| digit != b'0')
+    })
+}
