@@ -244,7 +244,7 @@ pub(crate) fn parse(field: &str, json: Option<&Json>) -> Result<Option<Value>, R
 }
 
 /// JavaScript and Python write half an emoji when a string was cut inside one.
-pub(crate) fn mend_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
+pub fn mend_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
     // Escaped backslashes and whole pairs are matched only to step over them.
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\\\|\\u(?i-u:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(d[89a-f][0-9a-f]{2}))")

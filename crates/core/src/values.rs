@@ -19,3 +19,12 @@ pub fn unwrap_json(value: Value) -> Value {
 pub fn micros(dollars: f64) -> u64 {
     (dollars * 1e6).round() as u64
 }
+
+/// Content as one string, if it is that or a list of text blocks.
+pub fn flatten(content: Value) -> Value {
+    let blocks = content.as_array().filter(|blocks| !blocks.is_empty());
+    let texts = blocks.and_then(|blocks| {
+        blocks.iter().map(|block| block.get("text")?.as_str()).collect::<Option<Vec<_>>>()
+    });
+    texts.map(|texts| texts.join("\n")).map_or(content, Value::from)
+}

@@ -10,6 +10,7 @@ mod detector;
 mod gate;
 mod gateway;
 mod lift;
+mod litellm;
 mod metrics;
 mod operator;
 mod options;

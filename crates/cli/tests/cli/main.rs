@@ -10,6 +10,7 @@ mod escalations;
 mod harness;
 mod history;
 mod hook;
+mod litellm;
 mod orders;
 mod otlp;
 mod replay;

@@ -59,7 +59,7 @@ pub(crate) fn routes(
     if let Some(gateway) = gateway {
         let operator = Operator::new(Arc::clone(&gateway));
         json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
-        json = json.merge(crate::otlp::routes(&gateway));
+        json = json.merge(crate::otlp::routes(&gateway)).merge(crate::litellm::routes(&gateway));
         grpc = grpc
             .add_service(
                 GatewayServer::new(grpc::Agents(gateway))

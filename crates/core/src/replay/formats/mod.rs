@@ -17,7 +17,7 @@ use super::documents::Document;
 use super::recording::Step;
 use super::{ReadError, Recording};
 use crate::spans;
-use crate::values::{micros, name, unwrap_json};
+use crate::values::{flatten, micros, name, unwrap_json};
 
 /// Stands in the middle of a long string, and is followed by the length of the whole.
 const CUT_MARK: &str = "\n[...cut chars=";
@@ -93,15 +93,6 @@ fn step(kind: EventKind, thought: u64, args: Option<Value>, result: Option<Value
             ..Event::default()
         },
     }
-}
-
-/// Content as one string, if it is that or a list of text blocks.
-fn flatten(content: Value) -> Value {
-    let blocks = content.as_array().filter(|blocks| !blocks.is_empty());
-    let texts = blocks.and_then(|blocks| {
-        blocks.iter().map(|block| block.get("text")?.as_str()).collect::<Option<Vec<_>>>()
-    });
-    texts.map(|texts| texts.join("\n")).map_or(content, Value::from)
 }
 
 /// How long a value was before any of its strings were cut.
