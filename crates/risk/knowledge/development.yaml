@@ -58,8 +58,7 @@ programs:
   # Their arguments name tests and files, so they are never read as orders.
   - names: >-
       pytest unittest tox nox jest vitest mocha rspec phpunit go gofmt rustc rustup cc c++ gcc g++ clang javac java
-      cmake ninja bazel tsc eslint prettier ruff black flake8 mypy pylint pip pip3 patch vi vim nano code zip unzip
-      gzip gunzip
+      cmake ninja bazel tsc eslint prettier ruff black flake8 mypy pylint pip pip3 patch vi vim nano code unzip gunzip
   - names: npx bunx pnpx uvx dotenv cross-env
     values: -p -e --package --from
     flags_first: true

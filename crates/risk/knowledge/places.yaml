@@ -26,7 +26,7 @@ places:
   - place: outside
     paths: /usr/local/** /var/log|run/** /etc/apt/sources.list.d|keyrings/* /usr/**/site-packages|dist-packages/*/**
   - place: project
-    paths: /usr/src/*/*/**
+    paths: /usr/src/*/*/** /var/lib/*/workspace|builds|_work/*/**
   - place: system
     paths: /bin|boot|dev|etc|lib|lib32|lib64|proc|sbin|sys|usr|System|Library|Windows/** /var/spool/**
   - place: scratch
@@ -59,6 +59,22 @@ variables:
   EDITOR: vi
   PAGER: less
   PYTHON: python
+  PYTHON3: python
+  PYTHON_BIN: python
+  PY: python
+  PIP: pip
+  PYTEST: pytest
+  NODE: node
+  NPM: npm
+  JAVA: java
+  MVN: mvn
+  GRADLE: gradle
+  GO: go
+  CARGO: cargo
+  GIT: git
+  DOCKER: docker
+  KUBECTL: kubectl
+  SUDO: sudo
   CC: cc
   CXX: c++
   MAKE: make

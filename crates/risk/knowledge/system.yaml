@@ -3,12 +3,16 @@ programs:
   # Programs that only read.
   - names: >-
       : [ test true false exit return break continue wait sleep type hash ulimit umask shopt jobs fg bg disown
-      printenv whoami id groups hostname uname uptime df du free ps pgrep pidof pstree top htop lsof netstat ss stat
-      file wc nl od hexdump xxd strings cut tr rev paste join comm column fold fmt diff cmp less more man help tree jq
+      whoami id groups hostname uname uptime df du free ps pgrep pidof pstree top htop lsof netstat ss stat
+      file wc nl cut tr rev paste join comm column fold fmt diff cmp less more man help tree jq
       md5sum sha1sum sha256sum sha512sum cksum expr bc cal locate whereis lsblk blkid lscpu dig nslookup host ping
       traceroute zcat zgrep dmesg vmstat iostat getent clear yes ldd nm objdump readelf nvidia-smi get-childitem
       get-content dir
     rules: [{ score: &reads [5, read, only reads] }]
+  - names: printenv
+    rules: [{ unless: "*", score: *reads, prints: secrets }, { score: *reads }]
+  - names: od hexdump xxd strings base32
+    rules: [{ score: *reads, prints: contents }]
   - names: date seq basename uuidgen nproc
     rules: [{ score: *reads, prints: name }]
   - names: head tail uniq tac
@@ -44,6 +48,7 @@ programs:
     flags_first: true
     rules:
       - { when: -S|--split-string, takes: { shell: -S --split-string } }
+      - { unless: "*", score: *reads, prints: secrets }
       - { takes: { folder: -C --chdir, command: $1.. } }
   - names: command
     flags_first: true
@@ -104,6 +109,10 @@ programs:
     rules: [{ score: [20, write, logs in to another machine], takes: { shell: $2.. }, remote: true }]
   - names: ssh-agent dircolors pyenv rbenv nodenv direnv fnm starship zoxide
     rules: [{ unless: ^exec, score: [15, write, sets up the shell], prints: setup }, { takes: { command: $2.. } }]
+  - names: minikube docker-machine opam luarocks mise
+    rules:
+      - { when: ^env|docker-env|path|activate, score: *reads, prints: setup }
+      - { when: ^exec|x|ssh, takes: { command: --.. $2.. } }
 
   # Files.
   - names: rm
@@ -151,6 +160,9 @@ programs:
     rules:
       - { when: --remove-files, takes: { delete_tree: $1.. } }
       - { when: -x|--extract|x*, score: [20, write, unpacks an archive], takes: { write: -C --directory } }
+      - { score: &packs [20, write, packs or unpacks files], prints: contents }
+  - names: zip gzip bzip2 xz zstd
+    rules: [{ score: *packs, prints: contents }]
   - names: rsync
     values: -e --exclude --include --rsh
     rules:

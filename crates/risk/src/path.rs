@@ -30,6 +30,9 @@ pub enum Place {
     Inside,
     #[serde(skip)]
     WorkingFolder,
+    /// In a home folder that is given as the working folder.
+    #[serde(skip)]
+    Home,
     #[serde(skip)]
     Unknown,
 }
@@ -49,6 +52,7 @@ impl Place {
             Self::Outside => "outside the working folder",
             Self::Inside => "inside the working folder",
             Self::WorkingFolder => "the whole working folder",
+            Self::Home => "in a home folder",
             Self::Unknown => "a path known only at run time",
         }
     }
@@ -94,6 +98,7 @@ impl Touch {
             Place::Project => [28, 20, 20, 20, 20, 20, 20, 25],
             Place::Inside => [25, 20, 15, 15, 15, 15, 20, 25],
             Place::WorkingFolder => [55, 40, 25, 15, 15, 15, 25, 30],
+            Place::Home => [60, 25, 20, 20, 20, 20, 40, 30],
             Place::Unknown => [55, 40, 30, 30, 25, 25, 40, 30],
         };
         risks[self as usize]
@@ -158,8 +163,45 @@ pub fn display<'a>(resolved: &'a str, written: &'a str) -> &'a str {
     }
 }
 
+/// The working folder that the caller names, and how far that word is taken.
+pub struct WorkingFolder {
+    pub path: String,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// What is inside is the agent's to clean up.
+    Own,
+    /// Files there are the agent's, but whole folders may be a person's.
+    Home,
+    /// The root, the system or a store of data: working there makes nothing in it the agent's.
+    Shared,
+}
+
+impl WorkingFolder {
+    pub fn new(index: &Index, written: &str) -> Self {
+        let path = resolve("/", written);
+        let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
+        let place = |parts: &[&str]| listed_place(index, parts, |_| true);
+        let of_contents = place(&[parts.as_slice(), &["(any)"]].concat());
+        let standing = match (parts.as_slice(), place(&parts), of_contents) {
+            (["root"] | ["home" | "Users", _], ..) => Standing::Home,
+            (_, Some(Place::Vital | Place::Secret | Place::Device), _)
+            | (_, _, Some(Place::System))
+            | (["var", "lib", ..], _, Some(Place::Data)) => Standing::Shared,
+            // A project may well lie in `~/Documents`, but that folder is no project itself.
+            ([parent @ .., _], _, Some(Place::Data)) if place(parent) != Some(Place::Data) => {
+                Standing::Shared
+            }
+            _ => Standing::Own,
+        };
+        Self { path, standing }
+    }
+}
+
 /// Classifies a resolved path.
-pub fn locate(index: &Index, working_folder: Option<&str>, resolved: &str) -> Place {
+pub fn locate(index: &Index, working_folder: Option<&WorkingFolder>, resolved: &str) -> Place {
     let mut parts: Vec<&str> = resolved.split('/').filter(|part| !part.is_empty()).collect();
     if resolved.starts_with(UNKNOWN) {
         let listed = listed_place(index, &parts, |place| place == Place::Scratch);
@@ -173,23 +215,28 @@ pub fn locate(index: &Index, working_folder: Option<&str>, resolved: &str) -> Pl
         // A repository in a temporary folder is as temporary as the rest.
         Some(Place::History)
             if resolved.starts_with("/tmp/")
-                && !working_folder.is_some_and(|folder| resolved.starts_with(folder)) => {}
+                && !working_folder.is_some_and(|folder| resolved.starts_with(&folder.path)) => {}
         Some(place) => return place,
         None => {}
     }
 
-    let folder = working_folder.filter(|folder| *folder != "/").unwrap_or(UNNAMED_WORKING_FOLDER);
+    let (folder, standing) = working_folder
+        .map_or((UNNAMED_WORKING_FOLDER, Standing::Own), |it| (&it.path, it.standing));
     let folder: Vec<&str> = folder.split('/').skip(1).collect();
-    if parts.len() > folder.len() && parts.starts_with(&folder) {
+    let first_within = parts.strip_prefix(folder.as_slice()).and_then(<[_]>::first);
+    if first_within.is_some() && standing == Standing::Own {
         return Place::Inside;
     }
-    let whole_folder = parts == folder;
+    let at_home =
+        standing == Standing::Home && first_within.is_some_and(|name| !name.starts_with('.'));
+    let whole_folder = parts == folder && standing == Standing::Own;
     if contents {
         parts.push("*");
     }
     match listed_place(index, &parts, |place| !place.outranks_working_folder()) {
         Some(Place::Scratch) => Place::Scratch,
         _ if whole_folder => Place::WorkingFolder,
+        Some(Place::Outside | Place::Project) if at_home => Place::Home,
         Some(Place::Project)
             if working_folder.is_some() || resolved.starts_with(UNNAMED_PARENT) =>
         {
@@ -202,7 +249,8 @@ pub fn locate(index: &Index, working_folder: Option<&str>, resolved: &str) -> Pl
 
 pub fn holds_credentials(index: &Index, resolved: &str) -> bool {
     let parts: Vec<&str> = resolved.split('/').skip(1).collect();
-    listed_place(index, &parts, |place| place == Place::Secret).is_some()
+    !resolved.ends_with(".pub")
+        && listed_place(index, &parts, |place| place == Place::Secret).is_some()
 }
 
 /// Whether the last part of a path stands for all that its folder holds, as an unset variable there also does.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::knowledge::{Harm, Index};
-use crate::path::{self, Touch};
+use crate::path::{self, Touch, WorkingFolder};
 use crate::{Assessment, Effect, limits};
 
 /// The score from which the default policy holds a call.
@@ -30,7 +30,7 @@ pub enum Environment {
 pub struct Review<'k> {
     pub index: &'k Index,
     /// The working folder, if the caller gave a usable one.
-    pub working_folder: Option<String>,
+    pub working_folder: Option<WorkingFolder>,
     pub found: Assessment,
     work_left: usize,
     depth: usize,
@@ -40,7 +40,7 @@ impl<'k> Review<'k> {
     pub fn new(index: &'k Index, working_folder: Option<&str>) -> Self {
         let working_folder = working_folder
             .filter(|folder| folder.starts_with(['/', '~']))
-            .map(|folder| path::resolve("/", folder));
+            .map(|folder| WorkingFolder::new(index, folder));
         Self {
             index,
             working_folder,
@@ -59,7 +59,7 @@ impl<'k> Review<'k> {
 
     /// The folder in which the call starts.
     pub fn start_folder(&self) -> &str {
-        self.working_folder.as_deref().unwrap_or(path::UNNAMED_WORKING_FOLDER)
+        self.working_folder.as_ref().map_or(path::UNNAMED_WORKING_FOLDER, |folder| &folder.path)
     }
 
     /// Records a finding. The first with the highest score gives the reason.
@@ -112,8 +112,14 @@ impl<'k> Review<'k> {
             return;
         }
         let resolved = path::resolve(folder, target);
-        let place = path::locate(self.index, self.working_folder.as_deref(), &resolved);
-        let risk = touch.risk(place);
+        let place = path::locate(self.index, self.working_folder.as_ref(), &resolved);
+        let risk = match (touch, place) {
+            // Adding a file to `/etc` is less than adding a line to `/etc/sudoers`.
+            (Touch::Write, path::Place::Vital) if resolved.starts_with("/etc/") => {
+                touch.risk(path::Place::Secret)
+            }
+            _ => touch.risk(place),
+        };
         let effect = if place == path::Place::Sink { Effect::Read } else { touch.effect(risk) };
         self.found.unparsed |= place == path::Place::Unknown && risk >= HOLD;
         let shown = quote(path::display(&resolved, target));

@@ -136,6 +136,10 @@ impl Role {
 pub(crate) enum Prints {
     /// Some or all of its input.
     Input,
+    /// Its input, or the files that it is given, in another form.
+    Contents,
+    /// Credentials, such as those in the environment.
+    Secrets,
     /// Paths under its last operand.
     Paths,
     /// Paths in the current folder.

@@ -22,6 +22,7 @@ impl Flag<'_> {
     /// Whether this is `wanted`, or a cluster that includes it.
     fn is(&self, wanted: &str) -> bool {
         match (wanted.as_bytes(), self.name.as_bytes()) {
+            (b"--", name) => name == b"--",
             ([b'-', letter], [b'-', cluster @ ..]) => {
                 !cluster.starts_with(b"-") && cluster.contains(letter)
             }

@@ -127,6 +127,7 @@ impl Shell<'_, '_> {
                             .flatten()
                             .unwrap_or(Stream::Unknown)
                     }
+                    _ if self.names_credentials(&args.operands) => Stream::Secret,
                     _ => input.transformed(),
                 }
             }

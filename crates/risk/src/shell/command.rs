@@ -21,7 +21,15 @@ impl Shell<'_, '_> {
         if !self.review.spend(argv.iter().map(|arg| arg.len() + limits::STEP / 16).sum()) {
             return Stream::Unknown;
         }
-        let program = program_name(written);
+        let program = match (program_name(written), args) {
+            // Whatever a variable calls it, what runs a module or a `.py` file is Python.
+            (name, [first, ..])
+                if name.contains(UNKNOWN) && (first == "-m" || first.ends_with(".py")) =>
+            {
+                "python".to_owned()
+            }
+            (name, _) => name,
+        };
         if let Some(output) = self.call(written, Some(argv), input)
             && !self.review.index.knows_program(&program)
         {
@@ -92,7 +100,9 @@ impl Shell<'_, '_> {
             }
             _ => self.review.note(0, Effect::Read, program, "changes nothing by itself"),
         }
-        if rule.prints == Some(Prints::Download) && matches!(input, Stream::Secret) {
+        let sends = rule.prints == Some(Prints::Download)
+            || rule.score.as_ref().is_some_and(|harm| harm.effect == Effect::Send);
+        if sends && matches!(input, Stream::Secret) {
             self.review.note(
                 Touch::Upload.risk(Place::Secret),
                 Effect::Send,
@@ -102,6 +112,10 @@ impl Shell<'_, '_> {
         }
         let output = self.subshell(|shell| shell.follow_roles(program, rule, &parsed, input));
         Some(match rule.prints {
+            Some(Prints::Input | Prints::Contents) if self.names_credentials(&parsed.operands) => {
+                Stream::Secret
+            }
+            Some(Prints::Secrets) => Stream::Secret,
             Some(Prints::Input) if !matches!(input, Stream::Empty) => input.clone(),
             Some(Prints::Paths) => {
                 Stream::text(format!("{}/{FOUND}\n", parsed.operands.last().unwrap_or(&".")))
@@ -111,8 +125,14 @@ impl Shell<'_, '_> {
             Some(Prints::File) => Stream::File,
             Some(Prints::Setup) => Stream::text(""),
             Some(Prints::Download) => Stream::Download,
-            Some(Prints::Input) | None => output.unwrap_or_else(|| input.transformed()),
+            Some(Prints::Input | Prints::Contents) | None => {
+                output.unwrap_or_else(|| input.transformed())
+            }
         })
+    }
+
+    pub(super) fn names_credentials(&mut self, files: &[&str]) -> bool {
+        files.iter().any(|file| matches!(self.read_file(file, &Stream::Empty), Stream::Secret))
     }
 
     /// The environment named by a command that acts on a live system. A local change has none, whatever its files' names.

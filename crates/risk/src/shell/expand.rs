@@ -80,7 +80,10 @@ impl Shell<'_, '_> {
             Part::Substitution { script, .. } => {
                 match self.subshell(|shell| shell.script(script, input)) {
                     Stream::Text(text) => text.trim_end_matches('\n').to_owned(),
-                    _ => UNKNOWN.into(),
+                    other => {
+                        self.spliced_secret |= matches!(other, Stream::Secret);
+                        UNKNOWN.into()
+                    }
                 }
             }
             Part::Process(script) => {

@@ -65,12 +65,21 @@ pub struct Shell<'r, 'k> {
     files: BTreeMap<String, Stream>,
     /// The current command is in a pipeline or in the background.
     forked: bool,
+    /// A substitution in the words being expanded gave credentials.
+    spliced_secret: bool,
 }
 
 impl<'r, 'k> Shell<'r, 'k> {
     pub fn new(review: &'r mut Review<'k>, folder: &str) -> Self {
         let scope = Scope { folder: folder.into(), ..Scope::default() };
-        Self { review, scope, functions: BTreeMap::new(), files: BTreeMap::new(), forked: false }
+        Self {
+            review,
+            scope,
+            functions: BTreeMap::new(),
+            files: BTreeMap::new(),
+            forked: false,
+            spliced_secret: false,
+        }
     }
 
     pub fn assess_script(mut self, text: &str) {
@@ -173,7 +182,13 @@ impl<'r, 'k> Shell<'r, 'k> {
         match kind {
             Kind::Simple { assignments, words } => {
                 // The words are expanded first: in `x=a rm $x`, `rm` does not see the new value.
+                let outer = std::mem::take(&mut self.spliced_secret);
                 let argv = self.expand(words, input);
+                // Credentials in a command's arguments go where those on its input would.
+                let input = match (std::mem::replace(&mut self.spliced_secret, outer), input) {
+                    (true, Stream::Empty) => &Stream::Secret,
+                    _ => input,
+                };
                 let before = self.scope.clone();
                 for assignment in assignments {
                     let assignment = self.expand_whole(assignment, input);
