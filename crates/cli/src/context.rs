@@ -61,6 +61,7 @@ impl Context {
     pub fn report(&self, error: Error) -> ExitCode {
         match error {
             Error::ClosedPipe => return ExitCode::SUCCESS,
+            Error::Exit(code) => return ExitCode::from(code),
             Error::Call(status) => self.out.problem(&error::explain(&status, self.url())),
             Error::Other(report) => self.out.problem(&report),
         }

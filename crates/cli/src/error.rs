@@ -10,6 +10,8 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The reader has seen enough, as `head` has. It is no failure.
     ClosedPipe,
+    /// All has been said, and a script wants the outcome as this exit code.
+    Exit(u8),
     Call(Status),
     Other(Report),
 }

@@ -18,6 +18,7 @@ pub const MAX_ANCESTORS: usize = 256;
 pub const MAX_KEPT_BYTES: usize = 64 << 10;
 /// What saying that something was cut may add to it.
 pub const CUT_NOTICE_BYTES: usize = 32;
+pub(crate) const CUT_NOTICE_END: &str = " bytes cut ...]";
 /// Counts above this are mistakes, and sums of them could overflow.
 const MAX_COUNT: u64 = 1 << 40;
 /// A sender cannot date an event back further than this.
@@ -279,5 +280,5 @@ fn cut(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     }
     let (head, _) = text.split_at(text.floor_char_boundary(limit / 2));
     let (_, tail) = text.split_at(text.ceil_char_boundary(text.len() - limit / 2));
-    format!("{head}[... {} bytes cut ...]{tail}", text.len() - head.len() - tail.len()).into()
+    format!("{head}[... {}{CUT_NOTICE_END}{tail}", text.len() - head.len() - tail.len()).into()
 }

@@ -1,6 +1,7 @@
 //! A file for each command: its `Args`, and their `run`.
 
 mod approvals;
+mod check;
 mod completions;
 mod config;
 mod decisions;
@@ -10,7 +11,9 @@ mod escalations;
 mod export;
 mod hook;
 mod incidents;
+mod init;
 mod ledger;
+mod policy;
 mod proof;
 mod replay;
 mod report;
@@ -82,6 +85,13 @@ pub enum Command {
     Hook(hook::Command),
     /// Create, list and revoke tokens
     Tokens(tokens::Args),
+    /// Ask whether a call may run, of a plane or offline
+    Check(check::Args),
+    /// Show the policy, or test it against scenarios
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Write a configuration file to start from
+    Init(init::Args),
     /// Work with configuration files
     #[command(subcommand)]
     Config(config::Command),
@@ -121,6 +131,9 @@ impl Command {
             Self::Proof(args) => args.run(cx).await,
             Self::Hook(command) => command.run(cx).await,
             Self::Tokens(args) => args.run(cx).await,
+            Self::Check(args) => args.run(cx).await,
+            Self::Policy(command) => command.run(cx),
+            Self::Init(args) => args.run(cx),
             Self::Config(command) => command.run(cx),
             Self::Completions(args) => args.run(cx),
         }

@@ -46,6 +46,8 @@ impl EntryStyle {
             event.args.as_ref().map(value),
             event.failed().then(|| "FAILED".to_owned()),
             event.result.as_ref().map(|result| format!("-> {}", value(result))),
+            (!event.output_violation.is_empty())
+                .then(|| format!("[ran, but broke its output schema: {}]", event.output_violation)),
             event.usage.map(|_| format!("[{}]", format::count(event.tokens(), "token"))),
             event.cost_micros.map(|cost| format!("[{}]", format::dollars(cost))),
             event.quality.map(|quality| format!("[quality {quality:.2}]")),

@@ -13,6 +13,7 @@ mod hook;
 mod litellm;
 mod orders;
 mod otlp;
+mod policy;
 mod replay;
 mod samples;
 mod serve;

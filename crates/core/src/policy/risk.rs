@@ -4,7 +4,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use fleetward_proto::{Event, Severity};
 use fleetward_risk::{Assessment, Assessor, Hints, Knowledge};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::contract::Terms;
@@ -22,7 +22,7 @@ pub(super) struct RiskSection {
     knowledge: Option<Knowledge>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct BySeverity<T: Default> {
     active: T,
@@ -39,7 +39,7 @@ struct Written {
 
 type Threshold = Limit<0, 100>;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 struct Thresholds {
     hold: Threshold,
     deny: Threshold,
@@ -72,6 +72,10 @@ impl Risk {
             thresholds: BySeverity { active, observe, cooldown },
             extended: written.knowledge.map(|knowledge| (knowledge, OnceLock::new())),
         }
+    }
+
+    pub fn thresholds(&self) -> impl Serialize {
+        &self.thresholds
     }
 
     fn assessor(&self) -> &Assessor {

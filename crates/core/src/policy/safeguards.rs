@@ -106,8 +106,10 @@ impl Safeguards {
     }
 }
 
+/// In a recording, a result may be all that is left of its call.
 fn is_tool_call(event: &Event) -> bool {
-    matches!(event.kind(), EventKind::ToolCall | EventKind::ModelCall) && !is_model_call(event)
+    use EventKind::{ModelCall, ToolCall, ToolResult};
+    matches!(event.kind(), ToolCall | ToolResult | ModelCall) && !is_model_call(event)
 }
 
 fn fingerprint(call: &Event, args: &Value) -> u64 {

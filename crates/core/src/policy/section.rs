@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Deserializer, de};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::{Value, json};
 
 use super::Policy;
 use super::contract::{Contracts, TrustLevel};
@@ -12,7 +12,7 @@ use super::identity::Agents;
 use super::risk::{Risk, RiskSection};
 use super::rules::Rules;
 use super::safeguards::{Safeguards, SafeguardsSection};
-use crate::config::{self, ConfigError, Period};
+use crate::config::{self, Config, ConfigError, Period};
 
 /// The default policy as a configuration file, with comments. It is the only source of defaults.
 pub const DEFAULT: &str = include_str!("default.yaml");
@@ -86,6 +86,7 @@ impl From<Section> for Policy {
 
 /// The policy of a configuration file with the defaults filled in, as a file of its own.
 pub fn in_force(name: &str, yaml: &str) -> Result<Value, ConfigError> {
+    let compiled = Config::parse(name, yaml)?.policy;
     let read = |name, yaml: &str| {
         let file: Option<File<Value>> =
             config::parse_yaml(name, yaml.trim_start_matches('\u{feff}'))?;
@@ -93,7 +94,9 @@ pub fn in_force(name: &str, yaml: &str) -> Result<Value, ConfigError> {
     };
     let mut policy = read(DEFAULT_NAME, DEFAULT)?;
     lay_over(read(name, yaml)?, &mut policy);
-    Ok(serde_json::json!({ "policy": policy }))
+    // A low threshold also lowers those of the raised severities.
+    lay_over(json!({ "risk": { "thresholds": compiled.risk.thresholds() } }), &mut policy);
+    Ok(json!({ "policy": policy }))
 }
 
 fn lay_over(above: Value, below: &mut Value) {
@@ -127,6 +130,15 @@ impl<const MIN: usize, const MAX: usize> fmt::Display for Limit<MIN, MAX> {
         match self {
             Self::At(number) => number.fmt(f),
             Self::Never => f.write_str("never"),
+        }
+    }
+}
+
+impl<const MIN: usize, const MAX: usize> Serialize for Limit<MIN, MAX> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::At(number) => number.serialize(serializer),
+            Self::Never => serializer.collect_str(self),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Recorded runs, put through the same admission, detectors and gate as live ones.
 //!
 //! [`read`] turns a file's bytes into [`Recording`]s, [`run`] turns each into a [`Report`], and a
-//! [`Summary`] adds the reports up.
+//! [`Summary`] adds the reports up. [`checks()`] says what the policy makes of the same calls.
 
+mod checks;
 mod documents;
 mod formats;
 mod read;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 
 use fleetward_proto::{Finding, Timestamp};
 
+pub use self::checks::{Checks, StepVerdict, checks};
 pub use self::read::{ReadError, read};
 pub use self::recording::{NOMINAL_PACE, Outcome, Recording, Spend};
 pub use self::report::{Report, StepRuling};

@@ -220,6 +220,10 @@ impl Recording {
         })
     }
 
+    pub(super) fn events_by_step(&self) -> impl Iterator<Item = (u32, &Event)> {
+        self.entries.iter().filter_map(|entry| Some((entry.step, entry.record.event.as_ref()?)))
+    }
+
     fn recorded(&self) -> impl Iterator<Item = &Event> {
         self.entries.iter().filter_map(|entry| entry.record.event.as_ref())
     }

@@ -3,7 +3,7 @@
 use fleetward_proto::{Decision, Measure, Verdict};
 use serde::Serialize;
 
-use super::{Outcome, Recording, Spend};
+use super::{Checks, Outcome, Recording, Spend};
 use crate::gate::GATE;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -13,6 +13,9 @@ pub struct Report {
     /// The step, counted from 1, that raised the first pause.
     pub stopped_at: Option<u32>,
     pub steered_at: Option<u32>,
+    /// Left for the caller to fill in, since tuning detectors has no use for it.
+    #[serde(flatten)]
+    pub checks: Option<Checks>,
     /// Why it was stopped.
     pub reason: Option<String>,
     pub source: String,
@@ -72,6 +75,7 @@ impl Report {
             spent: recording.spend_after(0),
             saved: stop.map(|stop| recording.spend_after(stop.step)).unwrap_or_default(),
             rulings,
+            checks: None,
             refused: Vec::new(),
         }
     }

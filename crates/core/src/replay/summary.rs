@@ -17,6 +17,9 @@ pub struct Totals {
     pub runs: u64,
     pub stopped: u64,
     pub steered: u64,
+    /// Runs with a call that the policy would have held, and with one that it would have denied.
+    pub held: u64,
+    pub denied: u64,
     /// By every run, whatever its outcome.
     pub spent: Spend,
     pub saved: Spend,
@@ -64,6 +67,10 @@ impl Totals {
         self.runs += 1;
         self.stopped += u64::from(report.stopped_at.is_some());
         self.steered += steered;
+        if let Some(checks) = &report.checks {
+            self.held += u64::from(checks.held_at.is_some());
+            self.denied += u64::from(checks.denied_at.is_some());
+        }
         self.spent += report.spent;
         self.saved += report.saved;
         match report.outcome {

@@ -2,5 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail as the test does")]
 
+mod contracts;
+mod corpus;
+mod defaults;
+mod identity;
 mod rules;
+mod safeguards;
 mod support;

@@ -154,14 +154,18 @@ impl Judge {
     async fn rule(&self, recording: &Recording) -> Result<Replayed> {
         Ok(match self {
             Self::Core { config, other } => Replayed {
-                report: replay::run(recording, config),
-                compared: other.as_ref().map(|other| replay::run(recording, other)),
+                report: with_checks(recording, config),
+                compared: other.as_ref().map(|other| with_checks(recording, other)),
             },
             Self::Plane(sender) => {
                 Replayed { report: sender.replay(recording).await?, compared: None }
             }
         })
     }
+}
+
+fn with_checks(recording: &Recording, config: &Config) -> Report {
+    Report { checks: Some(replay::checks(recording, config)), ..replay::run(recording, config) }
 }
 
 fn style(progress: &ProgressBar) -> Result<ProgressStyle> {

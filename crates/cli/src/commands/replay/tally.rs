@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fleetward_core::replay::{Outcome, Report, Spend, Summary, Totals};
+use fleetward_core::replay::{Outcome, Report, Spend, StepVerdict, Summary, Totals};
 
 use super::Replayed;
 use crate::error::Result;
@@ -17,6 +17,8 @@ pub(super) struct Tally {
     /// The first runs that were stopped or, in a comparison, that either side stopped.
     shown: Vec<Replayed>,
     not_shown: u64,
+    /// The first calls that the base side's policy would have held or denied, each with its run.
+    verdicts: Vec<(String, StepVerdict)>,
     /// Runs that the two sides stop at different steps, or that only one stops.
     differing: u64,
 }
@@ -38,6 +40,7 @@ impl Tally {
             other: other.map(of_file),
             shown: Vec::new(),
             not_shown: 0,
+            verdicts: Vec::new(),
             differing: 0,
         }
     }
@@ -45,6 +48,9 @@ impl Tally {
     pub(super) fn add(&mut self, replayed: Replayed) {
         let Replayed { report, compared } = &replayed;
         self.base.summary.add(report);
+        let verdicts = report.checks.iter().flat_map(|checks| &checks.verdicts);
+        let room = MAX_RUNS_SHOWN - self.verdicts.len();
+        self.verdicts.extend(verdicts.take(room).map(|it| (report.run.clone(), it.clone())));
         if let Some((other, compared)) = self.other.as_mut().zip(compared.as_ref()) {
             other.summary.add(compared);
             self.differing += u64::from(report.stopped_at != compared.stopped_at);
@@ -77,6 +83,10 @@ impl Tally {
             if self.not_shown > 0 {
                 out.line(format_args!("... and {} more, which --json lists.", self.not_shown))?;
             }
+            out.section("Held and denied calls", self.stopped_calls())?;
+            if self.verdicts.len() == MAX_RUNS_SHOWN {
+                out.line("... and any more are listed by --json.")?;
+            }
         }
         for side in std::iter::once(&self.base).chain(&self.other) {
             side.print(out)?;
@@ -85,6 +95,15 @@ impl Tally {
             Some(_) => out.paragraph(format_args!("They differ on {} of {runs}.", self.differing)),
             None => Ok(()),
         }
+    }
+
+    fn stopped_calls(&self) -> Table {
+        let mut table = Table::new(&["RUN", "STEP", "VERDICT", "RULE", "REASON"]);
+        for (run, StepVerdict { step, verdict, rule, reason, observed, .. }) in &self.verdicts {
+            let verdict = format!("{verdict}{}", if *observed { " (observed)" } else { "" });
+            table.row(&[run, step, &verdict, rule, reason]);
+        }
+        table
     }
 
     fn stopped_runs(&self) -> Table {
@@ -114,12 +133,19 @@ impl Tally {
 
 impl Side {
     fn print(&self, out: Output) -> Result {
-        let Totals { stopped, steered, saved, solved, unsolved, .. } = self.summary.all;
+        let Totals { stopped, steered, held, denied, saved, solved, unsolved, .. } =
+            self.summary.all;
         let name = &self.name;
         out.paragraph(format_args!(
             "Under {name}: {stopped} stopped, {steered} steered. Stopping saves {}.",
             spend(saved)
         ))?;
+        if held + denied > 0 {
+            let held = format::count(held, "run");
+            out.line(format_args!(
+                "The policy holds a call in {held}, and denies one in {denied}."
+            ))?;
+        }
         if solved + unsolved == 0 {
             return Ok(());
         }

@@ -20,7 +20,7 @@ use crate::spans;
 use crate::values::{flatten, micros, name, unwrap_json};
 
 /// Stands in the middle of a long string, and is followed by the length of the whole.
-const CUT_MARK: &str = "\n[...cut chars=";
+pub(super) const CUT_MARK: &str = "\n[...cut chars=";
 
 pub(super) enum Content {
     Run(Recording),

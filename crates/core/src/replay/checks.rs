@@ -1,0 +1,112 @@
+//! The verdicts that a recording's calls would have had, if each had been checked.
+
+use fleetward_proto::{Event, EventKind, Severity, Verdict};
+use foldhash::HashMap;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Recording;
+use super::formats::CUT_MARK;
+use crate::config::Mode;
+use crate::policy::{Judgement, RunMemory};
+use crate::{Config, admit};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Checks {
+    /// The first step that would have been held, counted from 1.
+    pub held_at: Option<u32>,
+    pub denied_at: Option<u32>,
+    /// Every hold and denial.
+    pub verdicts: Vec<StepVerdict>,
+    /// Calls that were recorded with their arguments cut, which cannot be judged fairly.
+    pub unjudged: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StepVerdict {
+    pub step: u32,
+    pub tool: String,
+    pub verdict: Verdict,
+    pub rule: String,
+    pub risk: u32,
+    pub reason: String,
+    /// Observe mode: the call would have gone ahead.
+    pub observed: bool,
+}
+
+#[derive(Default)]
+struct Run<'r> {
+    memory: RunMemory,
+    /// By tool, the calls whose results have yet to come.
+    awaited: HashMap<&'r str, u32>,
+}
+
+impl<'r> Run<'r> {
+    /// A result stands for its call only if the call was not recorded by itself.
+    fn is_new_call(&mut self, event: &'r Event) -> bool {
+        match event.kind() {
+            EventKind::ModelCall => true,
+            EventKind::ToolCall => {
+                *self.awaited.entry(&event.tool).or_default() += 1;
+                true
+            }
+            EventKind::ToolResult => match self.awaited.get_mut(event.tool.as_str()) {
+                Some(calls @ 1..) => {
+                    *calls -= 1;
+                    false
+                }
+                _ => !event.tool.is_empty(),
+            },
+            _ => false,
+        }
+    }
+}
+
+/// A hold or a denial ends nothing here: the recording shows what the agent went on to do.
+pub fn checks(recording: &Recording, config: &Config) -> Checks {
+    let mut runs = HashMap::<_, Run<'_>>::default();
+    let mut checks = Checks::default();
+    for (step, event) in recording.events_by_step() {
+        let run = runs.entry((&event.agent, &event.run)).or_default();
+        if event.kind() == EventKind::StateChange {
+            config.policy.remember(&mut run.memory, event, &Value::Null);
+        }
+        if !run.is_new_call(event) {
+            continue;
+        }
+        let Some(args) = whole_args(event) else {
+            checks.unjudged += 1;
+            continue;
+        };
+        let Judgement { verdict, rule, risk, reason, .. } =
+            config.policy.judge(event, &args, Severity::Active, &run.memory);
+        if verdict != Verdict::Deny {
+            config.policy.remember(&mut run.memory, event, &args);
+        }
+        if verdict != Verdict::Allow {
+            let observed = config.settings(event.into()).mode == Mode::Observe;
+            let tool = admit::note(event.tool.clone());
+            checks.add(StepVerdict { step, tool, verdict, rule, risk, reason, observed });
+        }
+    }
+    checks
+}
+
+impl Checks {
+    fn add(&mut self, found: StepVerdict) {
+        let first =
+            if found.verdict == Verdict::Hold { &mut self.held_at } else { &mut self.denied_at };
+        if !found.observed {
+            first.get_or_insert(found.step);
+        }
+        self.verdicts.push(found);
+    }
+}
+
+fn whole_args(call: &Event) -> Option<Value> {
+    let text = call.args.as_ref().map_or("", |args| &args.text);
+    if text.contains(CUT_MARK) || text.contains(admit::CUT_NOTICE_END) {
+        return None;
+    }
+    admit::parse("args", call.args.as_ref()).ok().map(Option::unwrap_or_default)
+}
