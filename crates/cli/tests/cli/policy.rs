@@ -138,7 +138,7 @@ fn a_test_fails_on_any_difference_a_broken_file_or_nothing_to_run() {
 #[test]
 fn a_replay_reports_verdicts_and_goes_on() {
     let shell = Shell::new();
-    let steps = ["ls", "git push -f", "rm -fr /", "echo '[... 9 bytes cut ...]", "git push -f"]
+    let steps = ["ls", "git push -f", "rm -fr /", "echo '\n[...cut chars=9 ...]", "git push -f"]
         .map(
             |command| json!({ "tool": "bash", "args": { "command": command }, "result": command }),
         );

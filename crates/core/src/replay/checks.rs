@@ -105,7 +105,8 @@ impl Checks {
 
 fn whole_args(call: &Event) -> Option<Value> {
     let text = call.args.as_ref().map_or("", |args| &args.text);
-    if text.contains(CUT_MARK) || text.contains(admit::CUT_NOTICE_END) {
+    // In JSON text the line break that starts the mark is escaped.
+    if text.contains(CUT_MARK.trim_start()) || text.contains(admit::CUT_NOTICE_END) {
         return None;
     }
     admit::parse("args", call.args.as_ref()).ok().map(Option::unwrap_or_default)
