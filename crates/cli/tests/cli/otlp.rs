@@ -151,6 +151,29 @@ fn spans_with_no_content_and_calls_of_one_turn_are_no_loop() {
 }
 
 #[test]
+fn model_spans_alone_show_a_loop_of_talk_but_take_no_batch_job_for_one() {
+    let plane = Plane::start();
+    let exchange = |run: &str, number: u64, part: Value| {
+        let attributes = json!({
+            "gen_ai.operation.name": "chat",
+            "session.id": run,
+            "gen_ai.prompt.0.content": format!("History, which grows: {number}"),
+            "gen_ai.prompt.10.content": "ok",
+            "gen_ai.output.messages": json!([{ "role": "assistant", "parts": [part] }]).to_string(),
+        });
+        span(number, attributes)
+    };
+    let note = "the customer has said that all is well now and that we may close it for good";
+    let talk = |n| exchange("talk", n, json!({ "type": "text", "content": note }));
+    let work = |(n, queue): (u64, char)| {
+        let arguments = json!({ "queue": queue, "note": note });
+        exchange("work", n, json!({ "type": "tool_call", "name": "close", "arguments": arguments }))
+    };
+    export(&plane, (1..20).map(talk).chain((20..).zip('a'..='z').map(work)));
+    assert_eq!([plane.denial("shop", "talk"), plane.denial("shop", "work")], ["paused", ""]);
+}
+
+#[test]
 fn bad_spans_are_a_partial_success_and_a_large_batch_is_split() {
     let plane = Plane::start();
     let bad = [with(chat(1), "spanId", ""), tool(2, &"x".repeat(300), "")];

@@ -57,6 +57,8 @@ const COST_PARTS: [&[&str]; 2] = [
 const HIDDEN: &str = "__REDACTED__";
 /// The fields of a message that are left when its content is not captured.
 const ENVELOPE: &[&str] = &["role", "type", "name", "id", "tool_call_id", "index", "finish_reason"];
+/// In the key or the `type` of the part of a message that calls a tool.
+const TOOL_CALL: &[&str] = &["tool_call", "tool_use", "function_call"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -127,7 +129,9 @@ impl Span {
         let parts = COST_PARTS.into_iter().filter_map(|keys| self.number(keys));
         let cost = self.number(COST).or(parts.reduce(|sum, part| sum + part));
         let usage = self.usage();
-        let answer = self.last_message(ANSWER).filter(|_| operation == Operation::Chat);
+        // As text, the calls of a healthy batch job are nearly alike. Tool spans tell them apart.
+        let is_talk = |answer: &Value| operation == Operation::Chat && !calls_tools(answer);
+        let answer = self.last_message(ANSWER).filter(is_talk);
         // Without its answer, a prompt that ends as the last one did would pass for a repeat.
         let prompt = self.last_message(PROMPT).filter(|_| answer.is_some());
 
@@ -200,5 +204,17 @@ fn says_anything(message: &Value) -> bool {
             fields.iter().any(|(key, value)| !is_envelope(key) && says_anything(value))
         }
         Value::Bool(_) | Value::Number(_) => true,
+    }
+}
+
+fn calls_tools(answer: &Value) -> bool {
+    let is_call = |word: &str| TOOL_CALL.iter().any(|name| word.contains(name));
+    match answer {
+        Value::Array(items) => items.iter().any(calls_tools),
+        Value::Object(fields) => fields.iter().any(|(key, value)| match value.as_str() {
+            Some(kind) if key == "type" => is_call(kind),
+            _ => (is_call(key) && says_anything(value)) || calls_tools(value),
+        }),
+        _ => false,
     }
 }

@@ -19,8 +19,9 @@ use crate::auth::Caller;
 use crate::gateway::Gateway;
 use crate::orders::fresh_id;
 
-/// For an estimate of a prompt's size. The logger brings the true count.
+/// For the estimate of a call's size. The logger brings the true counts.
 const BYTES_PER_TOKEN: usize = 4;
+const ANSWER_TOKENS: u64 = 2000;
 
 #[derive(Deserialize)]
 pub(super) struct Question {
@@ -80,7 +81,7 @@ async fn before_model(
         id: ids::derive("evt", &[&own.call_id, "call"]),
         kind: EventKind::ModelCall.into(),
         model: question.model.unwrap_or_default(),
-        usage: Some(Usage { input_tokens, ..Usage::default() }),
+        usage: Some(Usage { input_tokens, output_tokens: ANSWER_TOKENS, ..Usage::default() }),
         ..own
     };
     let answer = gateway.check(caller, CheckRequest { event: Some(call), pending }).await?;

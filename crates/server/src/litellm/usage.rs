@@ -46,7 +46,10 @@ fn response(entry: &Value) -> Event {
     let time =
         |field: &str| entry[field].as_f64().map(|it| Timestamp::from_micros((it * 1e6) as i64));
     let took = time("endTime").zip(time("startTime")).map(|(end, start)| end.since(start));
-    let is_free = entry["cache_hit"] == true;
+    let used = if entry["cache_hit"] == true { Usage::default() } else { usage(entry) };
+    // The model may have answered before a guardrail blocked it. The check's estimate then stands.
+    let is_untold = used == Usage::default()
+        && entry["error_information"]["error_class"] == "GuardrailRaisedException";
     let failed = entry["status"] == "failure";
     // LiteLLM also logs its own refusals, and ours, as failures. They say nothing of the model.
     let provider = entry["error_information"]["llm_provider"].as_str();
@@ -60,7 +63,7 @@ fn response(entry: &Value) -> Event {
         call_id: call_id.to_owned(),
         model: text("model_group").or_else(|| text("model")).unwrap_or_default().to_owned(),
         provider: text("custom_llm_provider").unwrap_or_default().to_owned(),
-        usage: Some(if is_free { Usage::default() } else { usage(entry) }),
+        usage: (!is_untold).then_some(used),
         // LiteLLM gives a model that it has no price for a cost of zero.
         cost_micros: entry["response_cost"].as_f64().filter(|cost| *cost > 0.0).map(micros),
         ok: (model_failed || !failed).then_some(!failed),
