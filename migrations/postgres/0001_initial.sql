@@ -34,10 +34,19 @@ CREATE TABLE run_records (
     failures bigint NOT NULL,
     tokens bigint NOT NULL,
     cost_micros bigint NOT NULL,
+    scores bigint NOT NULL,
+    score_sum double precision NOT NULL,
     PRIMARY KEY (run, agent)
 );
 CREATE INDEX runs_by_root ON run_records (root);
 CREATE INDEX runs_by_time ON run_records (last_seen_at);
+
+CREATE TABLE run_models (
+    run text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    model text COLLATE "C" NOT NULL,
+    PRIMARY KEY (run, agent, model)
+);
 
 CREATE TABLE event_records (
     run text COLLATE "C" NOT NULL,
@@ -206,6 +215,42 @@ CREATE TABLE run_memories (
     PRIMARY KEY (run, agent)
 );
 
+CREATE TABLE budget_counters (
+    budget text COLLATE "C" NOT NULL,
+    unit text COLLATE "C" NOT NULL,
+    starts_at bigint NOT NULL,
+    ends_at bigint NOT NULL,
+    holder text COLLATE "C" NOT NULL,
+    touched_at bigint NOT NULL,
+    spent bigint NOT NULL CHECK (spent >= 0),
+    reserved bigint NOT NULL CHECK (reserved >= 0),
+    alerted bigint NOT NULL,
+    refused bigint NOT NULL,
+    closed_at bigint,
+    first_spent_at bigint,
+    last_spent_at bigint,
+    recent double precision NOT NULL,
+    PRIMARY KEY (budget, unit, starts_at, ends_at, holder)
+);
+CREATE INDEX budget_counters_by_end ON budget_counters (ends_at);
+
+CREATE TABLE budget_reservations (
+    id text COLLATE "C" PRIMARY KEY,
+    call text COLLATE "C" NOT NULL,
+    callee text COLLATE "C" NOT NULL,
+    expired boolean NOT NULL,
+    expires_at bigint NOT NULL,
+    state text NOT NULL
+);
+CREATE INDEX reservations_by_call ON budget_reservations (call);
+CREATE INDEX reservations_by_callee ON budget_reservations (callee);
+CREATE INDEX reservations_by_expiry ON budget_reservations (expired, expires_at);
+
+CREATE TABLE budget_raises (id text PRIMARY KEY, expires_at bigint NOT NULL, body bytea NOT NULL);
+
+-- The outbox of alerts that are to become decisions.
+CREATE TABLE budget_alerts (id text PRIMARY KEY, body bytea NOT NULL);
+
 -- The outbox of calls to remediators.
 CREATE TABLE remediation_records (
     id text PRIMARY KEY,
@@ -281,8 +326,9 @@ SELECT agent, run, root, parent, version, labels::jsonb AS labels, goal, end_use
     to_timestamp(started_at / 1e6) AS started_at,
     to_timestamp(last_seen_at / 1e6) AS last_seen_at,
     to_timestamp(ended_at / 1e6) AS ended_at,
-    events, failures, tokens, cost_micros
-FROM run_records;
+    events, failures, tokens, cost_micros, score_sum / nullif(scores, 0) AS quality,
+    (SELECT string_agg(model, ',' ORDER BY model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent) AS models
+FROM run_records r;
 
 CREATE VIEW events AS
 SELECT agent, run, id, to_timestamp(at / 1e6) AS at, kind, tool, model, ok, args, result,

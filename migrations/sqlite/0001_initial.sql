@@ -34,10 +34,19 @@ CREATE TABLE run_records (
     failures integer NOT NULL,
     tokens integer NOT NULL,
     cost_micros integer NOT NULL,
+    scores integer NOT NULL,
+    score_sum real NOT NULL,
     PRIMARY KEY (run, agent)
 );
 CREATE INDEX runs_by_root ON run_records (root);
 CREATE INDEX runs_by_time ON run_records (last_seen_at);
+
+CREATE TABLE run_models (
+    run text NOT NULL,
+    agent text NOT NULL,
+    model text NOT NULL,
+    PRIMARY KEY (run, agent, model)
+);
 
 CREATE TABLE event_records (
     run text NOT NULL,
@@ -206,6 +215,42 @@ CREATE TABLE run_memories (
     PRIMARY KEY (run, agent)
 );
 
+CREATE TABLE budget_counters (
+    budget text NOT NULL,
+    unit text NOT NULL,
+    starts_at integer NOT NULL,
+    ends_at integer NOT NULL,
+    holder text NOT NULL,
+    touched_at integer NOT NULL,
+    spent integer NOT NULL CHECK (typeof(spent) = 'integer' AND spent >= 0),
+    reserved integer NOT NULL CHECK (typeof(reserved) = 'integer' AND reserved >= 0),
+    alerted integer NOT NULL,
+    refused integer NOT NULL,
+    closed_at integer,
+    first_spent_at integer,
+    last_spent_at integer,
+    recent real NOT NULL,
+    PRIMARY KEY (budget, unit, starts_at, ends_at, holder)
+);
+CREATE INDEX budget_counters_by_end ON budget_counters (ends_at);
+
+CREATE TABLE budget_reservations (
+    id text PRIMARY KEY,
+    call text NOT NULL,
+    callee text NOT NULL,
+    expired boolean NOT NULL,
+    expires_at integer NOT NULL,
+    state text NOT NULL
+);
+CREATE INDEX reservations_by_call ON budget_reservations (call);
+CREATE INDEX reservations_by_callee ON budget_reservations (callee);
+CREATE INDEX reservations_by_expiry ON budget_reservations (expired, expires_at);
+
+CREATE TABLE budget_raises (id text PRIMARY KEY, expires_at integer NOT NULL, body blob NOT NULL);
+
+-- The outbox of alerts that are to become decisions.
+CREATE TABLE budget_alerts (id text PRIMARY KEY, body blob NOT NULL);
+
 -- The outbox of calls to remediators.
 CREATE TABLE remediation_records (
     id text PRIMARY KEY,
@@ -294,8 +339,9 @@ SELECT agent, run, root, parent, version, labels, goal, end_user,
     datetime(started_at / 1e6, 'unixepoch', 'subsec') AS started_at,
     datetime(last_seen_at / 1e6, 'unixepoch', 'subsec') AS last_seen_at,
     datetime(ended_at / 1e6, 'unixepoch', 'subsec') AS ended_at,
-    events, failures, tokens, cost_micros
-FROM run_records;
+    events, failures, tokens, cost_micros, score_sum / nullif(scores, 0) AS quality,
+    (SELECT group_concat(model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent) AS models
+FROM run_records r;
 
 CREATE VIEW events AS
 SELECT agent, run, id,

@@ -51,7 +51,14 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
         Capture::None => event.goal.clear(),
     }
     event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
+    event.cost_micros = event.cost_micros.or_else(|| cost_of(&event, config));
     Ok(Admitted { event: Some(event), digest: Some(digest), decision: None })
+}
+
+/// An unknown price stays unknown: the fallback is for budgets, and would mislead the detectors.
+fn cost_of(event: &Event, config: &Config) -> Option<u64> {
+    let usage = event.usage.filter(|_| !event.is_call())?;
+    Some(config.prices.cost(&event.provider, &event.model, usage, event.at?)?.min(MAX_COUNT))
 }
 
 /// The names that say whose event this is are left whole; [`validate`] has refused a key there.

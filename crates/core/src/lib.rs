@@ -6,6 +6,7 @@
 
 pub mod admit;
 mod backdate;
+pub mod budget;
 pub mod check;
 pub mod config;
 pub mod detect;
@@ -16,6 +17,7 @@ pub mod hold;
 pub mod ids;
 pub mod ledger;
 pub mod policy;
+pub mod prices;
 mod quality;
 pub mod redact;
 mod refusal;

@@ -31,6 +31,11 @@ impl Event {
         self.usage.map_or(0, |usage| usage.input_tokens.saturating_add(usage.output_tokens))
     }
 
+    /// The `usage` and cost of a call are an estimate, not spend.
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind(), EventKind::ModelCall | EventKind::ToolCall)
+    }
+
     pub fn failed(&self) -> bool {
         self.ok == Some(false) || self.kind() == EventKind::Error
     }

@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
-    BlastRadius, EventKind, FindingStatus, HoldState, Measure, OutageRule, Resolution,
-    Reversibility, Role, RunState, Sensitivity, Severity, Verdict,
+    BlastRadius, BudgetState, BudgetUnit, EventKind, FindingStatus, HoldState, Measure, OutageRule,
+    Resolution, Reversibility, Role, RunState, Sensitivity, Severity, Verdict,
 };
 
 pub trait Named: Copy + Default + Into<i32> + TryFrom<i32> + 'static {
@@ -97,6 +97,8 @@ named! {
     Reversibility { Reversible "reversible", Compensable "compensable", Irreversible "irreversible" }
     BlastRadius { Call "call", Run "run", Project "project", External "external" }
     Sensitivity { Public "public", Internal "internal", Confidential "confidential", Secret "secret" }
+    BudgetUnit { Dollars "dollars", Tokens "tokens", Calls "calls" }
+    BudgetState { Open "open", Rerouting "rerouting", NoNewRuns "no_new_runs", Exhausted "exhausted" }
     OutageRule { Reads "reads", Allow "allow", Deny "deny" }
     Resolution { Real "real", FalseAlarm "false_alarm", Resumed "resumed" }
     Role { Agent "agent", Viewer "viewer", Operator "operator", Admin "admin" }

@@ -1,12 +1,15 @@
-//! The recorder: copies the log into SQL, each event and verdict once.
+//! The recorder: copies the log into SQL, each event and verdict once, and settles their spend.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
+use fleetward_backends::sql::Session;
+use fleetward_core::Config;
+use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Position, Record};
+use fleetward_proto::{Admitted, Position, Record, Signal, Timestamp, Watermark};
 
 use crate::plane::{Plane, within};
 use crate::stage::{self, Stage};
@@ -50,8 +53,30 @@ impl Stage for Recorder {
             .await?;
         session.tally(&new, &new_runs).await?;
         session.insert_verdicts(self.0.backends.sql.keys(), &verdicts).await?;
-        session.commit().await
+        let config = self.0.config.load_full();
+        if config.budgets.is_empty() {
+            return session.commit().await;
+        }
+        // Last, because checks wait for the counters that this locks.
+        settle(&mut session, &config, &new).await?;
+        session.commit().await?;
+        let recorded = stage::positions_after(&batch)
+            .into_iter()
+            .map(|(partition, at)| Watermark { partition, next_offset: at.next_offset });
+        self.0.signal(Signal { recorded: recorded.collect(), ..Signal::default() }).await;
+        Ok(())
     }
+}
+
+async fn settle(session: &mut Session, config: &Config, new: &[Admitted]) -> Result<()> {
+    let agenda = Agenda::settling(new.iter().filter_map(|admitted| admitted.event.as_ref()));
+    if agenda.spends.is_empty() {
+        return Ok(());
+    }
+    let now = Timestamp::now();
+    let mut books = session.open_books(config, &agenda, now).await?;
+    agenda.spends.iter().for_each(|event| books.settle(event));
+    session.put_books(books, now).await
 }
 
 impl Plane {

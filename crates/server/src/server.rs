@@ -91,7 +91,11 @@ impl Server {
                     server.spawn(|plane| async move { stage::run(&plane, gate).await });
                     server.spawn_infallible(remediation.run());
                     server.spawn(|plane| async move {
-                        tokio::join!(plane.review_fleet(), plane.expire_holds());
+                        tokio::join!(
+                            plane.review_fleet(),
+                            plane.expire_holds(),
+                            plane.tend_budgets()
+                        );
                         Ok(())
                     });
                 }
@@ -114,6 +118,7 @@ impl Server {
         let ingest = Ingest(Arc::clone(&gateway));
         self.spawn(|plane| async move { stage::run(&plane, ingest).await });
         self.spawn_infallible(Arc::clone(&gateway).follow());
+        self.spawn_infallible(Arc::clone(&gateway).keep_books());
         Ok(gateway)
     }
 

@@ -1,6 +1,7 @@
 //! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
 
 mod audit;
+mod budgets;
 mod cases;
 mod control;
 mod decisions;

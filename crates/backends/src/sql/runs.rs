@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use fleetward_proto::{Event, EventKind, ExportRequest, ListRunsRequest, Run, RunState, Timestamp};
 use prost::Message;
@@ -9,8 +9,10 @@ use super::{Param, Session, params};
 use crate::Result;
 
 const TARGET: &str = "run_records (run, agent, root, parent, version, labels, body, goal, end_user, announced,
-                                   started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros)";
-const SELECT: &str = "SELECT body, goal, started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros FROM run_records";
+                                   started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, scores, score_sum)";
+const SELECT: &str = "SELECT body, goal, started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, score_sum / nullif(scores, 0),
+                          (SELECT string_agg(model, ',' ORDER BY model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent)
+                      FROM run_records r";
 
 /// What some events add to their run.
 struct Totals<'a> {
@@ -24,6 +26,8 @@ struct Totals<'a> {
     failures: u64,
     tokens: u64,
     cost_micros: u64,
+    scores: u64,
+    score_sum: f64,
 }
 
 impl<'a> Totals<'a> {
@@ -39,6 +43,8 @@ impl<'a> Totals<'a> {
             failures: 0,
             tokens: 0,
             cost_micros: 0,
+            scores: 0,
+            score_sum: 0.0,
         }
     }
 
@@ -53,8 +59,12 @@ impl<'a> Totals<'a> {
         self.ended_at = event.at.filter(|_| event.kind() == EventKind::RunEnded);
         self.events += 1;
         self.failures += u64::from(event.failed());
-        self.tokens += event.tokens();
-        self.cost_micros += event.cost_micros.unwrap_or(0);
+        self.scores += u64::from(event.quality.is_some());
+        self.score_sum += event.quality.unwrap_or(0.0);
+        if !event.is_call() {
+            self.tokens += event.tokens();
+            self.cost_micros += event.cost_micros.unwrap_or(0);
+        }
     }
 
     fn row(&self) -> Result<Vec<Param<'a>>> {
@@ -82,6 +92,8 @@ impl<'a> Totals<'a> {
             self.failures,
             self.tokens,
             self.cost_micros,
+            self.scores,
+            self.score_sum,
         ])
     }
 }
@@ -112,7 +124,9 @@ impl Session {
                        events = run_records.events + excluded.events,
                        failures = run_records.failures + excluded.failures,
                        tokens = run_records.tokens + excluded.tokens,
-                       cost_micros = run_records.cost_micros + excluded.cost_micros
+                       cost_micros = run_records.cost_micros + excluded.cost_micros,
+                       scores = run_records.scores + excluded.scores,
+                       score_sum = run_records.score_sum + excluded.score_sum
                    RETURNING run, agent, events";
         let mut new_runs = HashSet::new();
         for row in
@@ -123,7 +137,19 @@ impl Session {
                 new_runs.insert((run, agent));
             }
         }
+        self.note_models(events).await?;
         Ok(new_runs)
+    }
+
+    async fn note_models(&mut self, events: &[&Event]) -> Result<()> {
+        let answers = events.iter().filter(|it| it.kind() == EventKind::ModelResponse);
+        let models: BTreeSet<_> =
+            answers.filter_map(|it| Some((&it.run, &it.agent, unless_empty(&it.model)?))).collect();
+        let rows =
+            models.into_iter().map(|(run, agent, model)| params![run, agent, model]).collect();
+        self.insert("run_models (run, agent, model)", rows, "ON CONFLICT DO NOTHING")
+            .await
+            .map(drop)
     }
 
     /// Stores the version, labels and lineage of these events' runs, for every gateway to find.
@@ -192,6 +218,7 @@ impl Session {
 fn run(row: &Row) -> Result<Run> {
     let state =
         if row.get::<Option<i64>>(4)?.is_some() { RunState::Ended } else { RunState::Running };
+    let models = row.get::<Option<&str>>(10)?.unwrap_or_default();
     Ok(Run {
         goal: row.get::<Option<String>>(1)?.unwrap_or_default(),
         started_at: Some(Timestamp::from_micros(row.get(2)?)),
@@ -201,6 +228,8 @@ fn run(row: &Row) -> Result<Run> {
         failures: row.count(6)?,
         tokens: row.count(7)?,
         cost_micros: row.count(8)?,
+        quality: row.get(9)?,
+        models: models.split_terminator(',').map(str::to_owned).collect(),
         ..row.message(0)?
     })
 }

@@ -1,6 +1,7 @@
 //! A file for each command: its `Args`, and their `run`.
 
 mod approvals;
+mod budgets;
 mod check;
 mod completions;
 mod config;
@@ -59,6 +60,8 @@ pub enum Command {
     Escalations(escalations::Args),
     /// List trouble that is wider than one run
     Incidents(incidents::Args),
+    /// Show how budgets stand, or raise one
+    Budgets(budgets::Args),
     /// List runs
     Runs(runs::Args),
     /// Show a run's events and decisions, oldest first
@@ -119,6 +122,7 @@ impl Command {
             Self::Approvals(args) => args.run(cx).await,
             Self::Escalations(args) => args.run(cx).await,
             Self::Incidents(args) => args.run(cx).await,
+            Self::Budgets(args) => args.run(cx).await,
             Self::Runs(args) => args.run(cx).await,
             Self::Timeline(args) => args.run(cx).await,
             Self::Tail(args) => args.run(cx).await,

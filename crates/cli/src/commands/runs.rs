@@ -38,7 +38,8 @@ impl Args {
 
 fn table(runs: &[Run]) -> Table {
     let mut table = Table::new(&[
-        "RUN", "AGENT", "PARENT", "STATE", "SEEN", "EVENTS", "FAILED", "TOKENS", "COST", "GOAL",
+        "RUN", "AGENT", "PARENT", "STATE", "SEEN", "EVENTS", "FAILED", "TOKENS", "COST", "QUALITY",
+        "MODELS", "GOAL",
     ]);
     for run in runs {
         let identity = run.identity.clone().unwrap_or_default();
@@ -53,6 +54,8 @@ fn table(runs: &[Run]) -> Table {
             &run.failures,
             &run.tokens,
             &format::dollars(run.cost_micros),
+            &run.quality.map(|mean| format!("{mean:.2}")).unwrap_or_default(),
+            &text::clip(&run.models.join(","), 40),
             &text::clip(&run.goal, 60),
         ]);
     }

@@ -1,17 +1,27 @@
 //! Times, money and counts, as people read them.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use fleetward_proto::{Labels, Restriction, Timestamp};
 
 /// Such as `42s ago` or `3h ago`.
 pub fn ago(time: Option<Timestamp>) -> String {
-    time.map_or_else(String::new, |time| match Timestamp::now().since(time).as_secs() {
-        seconds @ ..120 => format!("{seconds}s ago"),
-        seconds @ ..7_200 => format!("{}m ago", seconds / 60),
-        seconds @ ..172_800 => format!("{}h ago", seconds / 3_600),
-        seconds => format!("{}d ago", seconds / 86_400),
-    })
+    time.map_or_else(String::new, |time| format!("{} ago", roughly(Timestamp::now().since(time))))
+}
+
+/// Such as `in 42s` or `in 3h`.
+pub fn ahead(time: Option<Timestamp>) -> String {
+    time.map_or_else(String::new, |time| format!("in {}", roughly(time.since(Timestamp::now()))))
+}
+
+fn roughly(length: Duration) -> String {
+    match length.as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }
 
 /// In UTC, as logs and dashboards have it.
@@ -50,8 +60,6 @@ pub fn scope(restriction: &Restriction) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]

@@ -22,6 +22,7 @@ macro_rules! on_both_backends {
 }
 
 mod access;
+mod budgets;
 mod cluster;
 mod corpus;
 mod docs;

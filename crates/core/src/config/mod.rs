@@ -16,10 +16,12 @@ pub use self::error::ConfigError;
 pub(crate) use self::error::parse as parse_yaml;
 pub use self::values::{Fraction, Period};
 use self::written::Written;
+use crate::budget::{Budgets, ReservationSettings};
 use crate::detect::DetectorSettings;
 use crate::fleet::{AgentLimits, FleetSettings};
 use crate::gate::GateSettings;
 use crate::policy::Policy;
+use crate::prices::Prices;
 use crate::{Subject, ids};
 
 /// What may differ from one agent to the next.
@@ -114,6 +116,9 @@ struct File {
     defaults: Settings,
     overrides: Vec<Override<Settings>>,
     policy: Policy,
+    budgets: Budgets,
+    reservations: ReservationSettings,
+    prices: Prices,
     fleet: FleetSettings,
     limits: Limits,
     remediation: Remediation,
@@ -146,6 +151,9 @@ pub struct Config {
     /// A hash of the file's meaning. Every decision names it.
     pub version: String,
     pub policy: Policy,
+    pub budgets: Budgets,
+    pub reservations: ReservationSettings,
+    pub prices: Prices,
     pub fleet: FleetSettings,
     pub limits: Limits,
     pub remediation: Remediation,
@@ -186,6 +194,9 @@ impl Config {
             version: ids::derive("cfg", &[&written.to_string()]),
             remediators: all_settings.filter_map(|settings| settings.remediator.clone()).collect(),
             policy: file.policy,
+            budgets: file.budgets,
+            reservations: file.reservations,
+            prices: file.prices,
             fleet: file.fleet,
             limits: file.limits,
             remediation: file.remediation,

@@ -68,6 +68,8 @@ calls! {
         Viewer list_holds(ListHoldsRequest) -> ListHoldsResponse;
         Viewer get_hold(GetHoldRequest) -> Hold;
         Operator decide_hold(DecideHoldRequest) -> Hold;
+        Viewer list_budgets(ListBudgetsRequest) -> ListBudgetsResponse;
+        Operator raise_budget(RaiseBudgetRequest) -> BudgetRaise;
         Operator set_severity(SetSeverityRequest) -> Restriction;
         Operator resume(ResumeRequest) -> ResumeResponse;
         Operator resolve_escalation(ResolveEscalationRequest) -> Escalation;

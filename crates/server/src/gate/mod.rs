@@ -1,5 +1,6 @@
 //! The gate: rules on findings, stores each ruling once, and only then moves the watermark.
 
+mod budgets;
 mod expiry;
 mod fleet;
 mod remediation;

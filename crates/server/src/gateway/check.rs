@@ -10,6 +10,7 @@ use fleetward_proto::record::Entry;
 use fleetward_proto::{Admitted, CheckRequest, CheckResponse, Event, Named, Timestamp, Verdict};
 use tokio::time::{Instant, timeout_at};
 
+use super::budgets::Grant;
 use super::{Gateway, sort_out};
 use crate::api::Outcome;
 use crate::append::STATE_DEADLINE;
@@ -65,6 +66,13 @@ impl Asked {
     }
 }
 
+fn conclude(mut answer: CheckResponse, grant: Option<Grant>) -> CheckResponse {
+    if let Some(grant) = grant {
+        grant.conclude(&mut answer);
+    }
+    answer
+}
+
 impl Gateway {
     pub(crate) async fn check(
         &self,
@@ -110,18 +118,20 @@ impl Gateway {
     ) -> CheckResponse {
         let call = &asked.call;
         if let Err(error) = self.record(pending).await {
-            return asked.unrecorded(asked.decide(self.situation(call)).await, &error);
+            let answer = asked.unrecorded(asked.decide(self.situation(call)).await, &error);
+            let (answer, grant) = self.reserve(asked, answer).await;
+            return conclude(answer, grant);
         }
-        let detectors_behind = !self.catch_up(call).await;
-        let answer = match within(SQL_DEADLINE, "the SQL store", self.weigh(asked)).await {
-            Ok(answer) => answer,
+        let detectors_behind = !self.catch_up(asked).await;
+        let (answer, grant) = match within(SQL_DEADLINE, "the SQL store", self.weigh(asked)).await {
+            Ok(weighed) => weighed,
             Err(error) => {
                 tracing::warn!(%error, "a check that needs the SQL store follows the outage rule");
                 let answer = asked.decide(self.situation(call)).await;
                 if answer.verdict() == Verdict::Hold {
-                    check::unavailable(answer)
+                    (check::unavailable(answer), None)
                 } else {
-                    asked.during_outage(answer)
+                    (asked.unreserved(asked.during_outage(answer)), None)
                 }
             }
         };
@@ -134,13 +144,13 @@ impl Gateway {
         let decision =
             Some(check::record_of(&answer, call, &asked.content, &asked.by, Timestamp::now()));
         match self.plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
-            Ok(_) => answer,
-            Err(error) => asked.unrecorded(answer, &error),
+            Ok(_) => conclude(answer, grant),
+            Err(error) => conclude(asked.unrecorded(answer, &error), grant),
         }
     }
 
     /// The verdict. Most checks reach it with no call to a store.
-    async fn weigh(&self, asked: &Arc<Asked>) -> Result<CheckResponse> {
+    async fn weigh(&self, asked: &Arc<Asked>) -> Result<(CheckResponse, Option<Grant>)> {
         let (call, sql) = (&asked.call, &self.plane.backends.sql);
         let needs_memory = asked.config.policy.needs_memory(call);
         let mut situation = self.situation(call);
@@ -155,13 +165,16 @@ impl Gateway {
         if self.concerns_a_hold(asked, &answer) {
             (answer, spent_hold) = self.consult_holds(asked, answer).await?;
         }
-        if let Some(hold) = spent_hold {
+        let before_budgets = answer.verdict();
+        let (mut answer, grant) = self.reserve(asked, answer).await;
+        // An approval is not spent on a call that a budget has stopped.
+        if let Some(hold) = spent_hold.filter(|_| answer.verdict() == before_budgets) {
             answer = self.spend_approval(asked, answer, &hold).await?;
         }
         if needs_memory && answer.verdict() == Verdict::Allow {
             answer = self.remember_call(asked, answer).await?;
         }
-        Ok(answer)
+        Ok((answer, grant))
     }
 
     fn situation(&self, call: &Event) -> Situation {
@@ -194,7 +207,8 @@ impl Gateway {
 
     /// Waits until people's latest orders and whatever the run's earlier events led to are in
     /// force here. Returns false if that cannot be known in time.
-    async fn catch_up(&self, call: &Event) -> bool {
+    async fn catch_up(&self, asked: &Asked) -> bool {
+        let call = &asked.call;
         let (backends, deadline) = (&self.plane.backends, self.detector_deadline());
         let slot = Slot::new(backends.log.partition_of(call.root()), &call.run);
         let Ok(marks) =
@@ -205,6 +219,9 @@ impl Gateway {
         // An order also comes by the bus, so a slow SQL store is no reason to hold the check.
         let _ = timeout_at(Instant::now() + STATE_DEADLINE, self.plane.orders.reach(marks.orders))
             .await;
+        if asked.is_budgeted() {
+            self.await_settlement(slot.partition, marks.next_offset, deadline).await;
+        }
         self.watermarks.reach(slot.partition, marks.next_offset, deadline).await
     }
 }

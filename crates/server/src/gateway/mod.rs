@@ -1,5 +1,6 @@
 //! The gateway: `emit` and `check`, onto which every way in is an adapter.
 
+mod budgets;
 mod bulk;
 mod check;
 mod holds;
@@ -42,6 +43,9 @@ pub(crate) struct Gateway {
     pub(crate) lineages: Lineages,
     rate: RateLimit,
     watermarks: Watermarks,
+    /// How far the recorder has settled spend.
+    recorded: Watermarks,
+    budgets: budgets::Queue,
 }
 
 impl Gateway {
@@ -52,6 +56,8 @@ impl Gateway {
             lineages: Lineages::new(Arc::clone(&plane)),
             rate: RateLimit::default(),
             watermarks,
+            recorded: Watermarks::new(plane.backends.log.partitions()),
+            budgets: budgets::Queue::default(),
             plane,
         }
     }
@@ -62,6 +68,7 @@ impl Gateway {
         // On a subscription of its own, so that a kill never queues behind a wait for SQL.
         let orders = self.listen(|signal| {
             signal.changed_runs.iter().for_each(|run| self.lineages.doubt(run));
+            self.recorded.raise(&signal.recorded);
             if let Some(order) = signal.order {
                 plane.orders.hear(order, signal.restrictions_version);
             }

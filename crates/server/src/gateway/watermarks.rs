@@ -1,4 +1,4 @@
-//! How far the gate has acted in each partition.
+//! How far a stage has got in each partition.
 
 use fleetward_proto::Watermark;
 use tokio::sync::watch;
