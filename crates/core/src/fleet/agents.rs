@@ -28,7 +28,9 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(admitted: &Admitted) -> Self {
-        let Some(event) = &admitted.event else { return Self::default() };
+        let Some(event) = admitted.event.as_ref().filter(|event| !event.is_call()) else {
+            return Self::default();
+        };
         let is_outcome = matches!(
             event.kind(),
             EventKind::ToolResult | EventKind::ModelResponse | EventKind::Error
