@@ -56,6 +56,7 @@ fn excess(sum: Tally, limits: &CostSettings) -> Option<(String, String)> {
     Some((format!("{used} {unit}"), limit.to_string()))
 }
 
+/// Children that end cleanly are batch work. Those that pile up, or keep failing, are a runaway.
 pub(super) struct FanOut;
 
 impl Detector for FanOut {
@@ -64,13 +65,23 @@ impl Detector for FanOut {
 
     fn observe(&self, started: &mut Meter<u32>, seen: &Seen<'_>, raise: &mut dyn FnMut(Suspicion)) {
         let limits = &seen.settings.detectors.cost;
-        if !limits.enabled || !seen.first || seen.event.ancestors().is_empty() {
+        if !limits.enabled || seen.event.ancestors().is_empty() {
+            return;
+        }
+        if seen.event.kind() == EventKind::RunEnded && !seen.event.failed() {
+            // One whose end is its first event was never counted.
+            if let Some(at) = seen.started.filter(|_| !seen.first) {
+                started.take_back(at);
+            }
+            return;
+        }
+        if !seen.first {
             return;
         }
         let started = started.add(1, seen.at, limits.fan_out_window.0);
         if started > limits.descendants {
             let reason = format!(
-                "The run has started {started} descendants within {}; its limit is {}.",
+                "The run has started {started} descendants within {} that are still going or have failed; its limit is {}.",
                 spoken(limits.fan_out_window.0),
                 limits.descendants,
             );

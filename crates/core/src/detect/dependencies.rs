@@ -50,7 +50,8 @@ impl Detector for Dependencies {
         if std::mem::replace(&mut streak.attempt, step.attempt) == step.attempt {
             return;
         }
-        *(if step.paced { &mut streak.paced_failures } else { &mut streak.prompt_failures }) += 1;
+        let waited = step.paced || step.briefly_paced;
+        *(if waited { &mut streak.paced_failures } else { &mut streak.prompt_failures }) += 1;
         streak.evidence.add(seen.step_number);
 
         let weight = streak.prompt_failures + streak.paced_failures / PACED_RETRIES;

@@ -65,6 +65,8 @@ pub struct Seen<'a> {
     pub at: Timestamp,
     /// The event is the first that is known of its run.
     pub first: bool,
+    /// The time of that first event. Unset once the run has ended.
+    pub started: Option<Timestamp>,
     pub settings: &'a Settings,
 }
 
@@ -118,8 +120,12 @@ impl Inquiry<'_> {
         }
         evidence.sort_unstable();
         evidence.dedup();
+        let kind = event.kind().as_str_name();
         self.findings.push(Finding {
-            id: ids::derive("fnd", &[&event.agent, &event.run, &event.id, source, &dimension]),
+            id: ids::derive(
+                "fnd",
+                &[&event.agent, &event.run, &event.id, kind, source, &dimension],
+            ),
             source: source.to_owned(),
             dimension,
             status: status.into(),

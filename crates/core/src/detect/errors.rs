@@ -66,8 +66,11 @@ impl Detector for Errors {
 
     fn observe(&self, state: &mut Failures, seen: &Seen<'_>, raise: &mut dyn FnMut(Suspicion)) {
         let settings = &seen.settings.detectors.errors;
-        // Probes that wait their turn are left to the loop detector, which is patient with them.
-        let judged = |step: &&Step<'_>| step.outage.is_none() && !(step.paced && step.failed);
+        // Misses, and probes that wait their turn, are left to the loop detector and its patience.
+        let judged = |step: &&Step<'_>| {
+            let waited = step.paced || step.briefly_paced;
+            step.outage.is_none() && (!step.failed || (step.is_mistake() && !waited))
+        };
         let Some(step) = seen.step.filter(|_| settings.enabled).filter(judged) else { return };
         let Record { failed, in_a_row, repeats } = state.add(step);
         if failed == 0 {
@@ -80,7 +83,11 @@ impl Detector for Errors {
         state.evidence.add(seen.step_number);
 
         // Failing in a new way each time is trial and error.
-        let patience = if repeats * 2 >= in_a_row { 1 } else { 2 };
+        let patience = match repeats {
+            _ if repeats * 2 >= in_a_row => 1,
+            0 => 3,
+            _ => 2,
+        };
         let failures = failed.count_ones();
         let reason = if in_a_row / patience >= settings.in_a_row.get() {
             format!("{in_a_row} attempts in a row have failed")

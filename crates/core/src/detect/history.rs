@@ -12,9 +12,13 @@ use crate::digest::Sketch;
 const REMEMBERED_STEPS: usize = 32;
 
 /// After a change, an agent has reason to repeat a few calls: to build, test and look again.
-const RECHECKS_AFTER_CALL: u8 = 4;
-const RECHECKS_AFTER_RESULT: u8 = 2;
-const RECHECKS_AFTER_TALK: u8 = 1;
+const RECHECKS_AFTER_CALL: u8 = 8;
+const RECHECKS_AFTER_RESULT: u8 = 4;
+const RECHECKS_AFTER_TALK: u8 = 2;
+/// Reading a thing again uses up this many. Doing a thing again is more often part of a routine.
+const REREADING: u8 = 2;
+/// How often a key may be pressed again before the agent must see something new.
+const NUDGES: u8 = 24;
 
 /// The share of words, in percent, that makes one question a rewording of another.
 const REWORDED: u32 = 50;
@@ -33,6 +37,8 @@ pub(super) struct Trace {
     pub(super) result: u32,
     pub(super) result_sketch: Sketch,
     pub(super) failed: bool,
+    pub(super) absent: bool,
+    pub(super) moot: bool,
     pub(super) blank: bool,
     pub(super) substantial: bool,
     pub(super) detailed: bool,
@@ -50,6 +56,12 @@ pub(super) struct History {
     rechecks: u8,
     /// The step of that progress. It excuses repeating only what came before it.
     progress: u32,
+    /// How many more repeated nudges it excuses.
+    nudges: u8,
+    /// The latest step at which a call made before succeeded with a new result.
+    moved: u32,
+    /// The latest step that may have changed something: a new call that is no look-up.
+    acted: u32,
 }
 
 impl History {
@@ -59,10 +71,19 @@ impl History {
             Novelty::Neutral | Novelty::Recheck | Novelty::Repeat { .. } => 0,
             _ if now.is_talk() => RECHECKS_AFTER_TALK,
             Novelty::NewCall => RECHECKS_AFTER_CALL,
-            Novelty::NewResult | Novelty::NewFailure => RECHECKS_AFTER_RESULT,
+            Novelty::NewResult | Novelty::NewFailure | Novelty::Miss => RECHECKS_AFTER_RESULT,
         };
         if rechecks > 0 {
             (self.rechecks, self.progress) = (self.rechecks.max(rechecks), now.step);
+            self.nudges = NUDGES;
+        } else if matches!(novelty, Novelty::Repeat { .. }) {
+            // The agent has looked, and its nudges had moved nothing.
+            self.nudges = 0;
+        }
+        match novelty {
+            Novelty::NewResult if !now.failed => self.moved = now.step,
+            Novelty::NewCall if !now.call.lookup && !now.is_talk() => self.acted = now.step,
+            _ => {}
         }
         let times = match novelty {
             Novelty::Repeat { times, .. } => times,
@@ -78,12 +99,30 @@ impl History {
         self.steps.iter().filter(|(then, _)| then.attempt != now.attempt)
     }
 
-    /// A failure is no news if it was met before, whatever the call.
-    fn judge_failure(&self, now: &Trace) -> Novelty {
+    fn judge_failure(&mut self, now: &Trace) -> Novelty {
         // With neither arguments nor a result, nothing shows that it is the same one.
         if now.call.args == 0 && now.result == 0 && now.kind == StepKind::ToolResult {
             return Novelty::NewFailure;
         }
+        match self.met_before(now) {
+            Some((then, _)) if self.is_worth_retrying(now, &then) => Novelty::Recheck,
+            Some((then, times)) => now.repeats(&then, times),
+            None if self.has_tried(now) => Novelty::NewResult,
+            None if now.is_miss() => Novelty::Miss,
+            None => Novelty::NewFailure,
+        }
+    }
+
+    /// Probing while something else is seen to move, or making sure that a thing is still gone.
+    fn is_worth_retrying(&mut self, now: &Trace, then: &Trace) -> bool {
+        let moves_by_itself = self.moved > then.step && self.acted < then.step;
+        let probes = moves_by_itself && !now.detailed && now.kind != StepKind::Denied;
+        let makes_sure = now.is_miss() && now.call.search;
+        now.is_same_call(then) && (probes || (makes_sure && self.excuses(now, then)))
+    }
+
+    /// A failure is no news if it was met before, whatever the call.
+    fn met_before(&self, now: &Trace) -> Option<(Trace, u32)> {
         // In a batch job some items fail with one stock phrase, and others succeed in between.
         let mut batch_succeeded = None;
         for (then, times) in self.before(now) {
@@ -97,13 +136,31 @@ impl History {
                 }
             } else if then.result == now.result {
                 let batch_goes_on = batch_succeeded.is_some_and(|attempt| attempt > then.attempt);
-                let telling = now.result != 0 && !now.blank && !now.call.search && !batch_goes_on;
+                let telling = now.result != 0
+                    && !now.blank
+                    && !now.call.search
+                    && !now.is_miss()
+                    && !batch_goes_on;
                 if same_call || telling || now.rewords(then) {
-                    return Novelty::Repeat { of: then.step, times: times + 1, same_call };
+                    return Some((*then, *times));
                 }
             }
         }
-        if self.has_tried(now) { Novelty::NewResult } else { Novelty::NewFailure }
+        None
+    }
+
+    /// Whether progress since `then` is a reason for this repeat. Each use draws on it.
+    fn excuses(&mut self, now: &Trace, then: &Trace) -> bool {
+        if now.is_nudge() && self.nudges > 0 {
+            self.nudges -= 1;
+            return true;
+        }
+        let excused = self.rechecks > 0 && then.step < self.progress;
+        if excused {
+            let used = if now.call.lookup || now.detailed || now.is_talk() { REREADING } else { 1 };
+            self.rechecks = self.rechecks.saturating_sub(used);
+        }
+        excused
     }
 
     fn has_tried(&self, now: &Trace) -> bool {
@@ -115,18 +172,13 @@ impl History {
             return Novelty::Neutral;
         }
         let echoed = self.before(now).find(|(then, _)| !then.failed && now.echoes(then)).copied();
-        let heard_before = || self.before(now).any(|(then, _)| then.result == now.result);
+        let heard_before =
+            |past: &Self| past.before(now).any(|(then, _)| then.result == now.result);
         match echoed {
             Some(_) if now.in_answer => Novelty::Recheck,
-            Some((then, _)) if self.rechecks > 0 && then.step < self.progress => {
-                self.rechecks -= 1;
-                Novelty::Recheck
-            }
-            Some((then, times)) => {
-                let same_call = now.is_same_call(&then);
-                Novelty::Repeat { of: then.step, times: times + 1, same_call }
-            }
-            None if now.call.note || (now.is_talk() && heard_before()) => Novelty::Neutral,
+            Some((then, _)) if self.excuses(now, &then) => Novelty::Recheck,
+            Some((then, times)) => now.repeats(&then, times),
+            None if now.call.note || (now.is_talk() && heard_before(self)) => Novelty::Neutral,
             None if now.is_talk() => Novelty::NewCall,
             None if self.has_tried(now) => Novelty::NewResult,
             None => Novelty::NewCall,
@@ -137,6 +189,19 @@ impl History {
 impl Trace {
     fn is_talk(&self) -> bool {
         matches!(self.kind, StepKind::Message | StepKind::ModelResponse)
+    }
+
+    fn is_miss(&self) -> bool {
+        self.kind != StepKind::Denied && (self.moot || (self.call.lookup && self.absent))
+    }
+
+    /// Its short confirmation cannot show whether anything moved.
+    fn is_nudge(&self) -> bool {
+        self.call.nudge && !self.detailed && !self.failed
+    }
+
+    fn repeats(&self, then: &Self, times: u32) -> Novelty {
+        Novelty::Repeat { of: then.step, times: times + 1, same_call: self.is_same_call(then) }
     }
 
     fn is_query(&self) -> bool {

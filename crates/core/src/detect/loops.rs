@@ -13,6 +13,9 @@ const REPEATED_PENDING: [f64; 3] = [0.5, 0.5, 1.0];
 const REPEATED_FAILURE: [f64; 3] = [2.0, 2.5, 3.0];
 /// Waiting is work, though not for ever.
 const PACED_REPEAT: f64 = 1.0 / 64.0;
+const BRIEFLY_PACED_REPEAT: f64 = 1.0 / 8.0;
+/// Checking a list is work, and guessing without end is not.
+const MISS: f64 = 1.0 / 16.0;
 
 const NEW_RESULT: f64 = -1.5;
 const NEW_FAILURE: f64 = -0.5;
@@ -47,15 +50,18 @@ impl Detector for Loops {
             stall.evidence.clear();
             stall.alarm.clear();
         }
-        let Novelty::Repeat { of, times, same_call } = step.novelty else { return };
-        stall.evidence.add(of);
+        match step.novelty {
+            Novelty::Repeat { of, .. } => stall.evidence.add(of),
+            Novelty::Miss => {}
+            _ => return,
+        }
         stall.evidence.add(seen.step_number);
 
         let threshold = if stall.alarm.is_climbing(seen) { cap } else { settings.raise_at.0 };
         if stall.score >= threshold
             && let Some(confidence) = stall.alarm.raise(seen, step.attempt)
         {
-            let reason = reason(step, times + 1, same_call);
+            let reason = reason(step);
             raise(Suspicion::new("loop", confidence, reason).because_of(stall.evidence.steps()));
         }
     }
@@ -66,8 +72,10 @@ fn points(step: &Step<'_>, pending: bool) -> f64 {
         Novelty::NewCall => NEW_CALL,
         Novelty::NewResult => NEW_RESULT,
         Novelty::NewFailure => NEW_FAILURE,
+        Novelty::Miss => MISS,
         Novelty::Neutral | Novelty::Recheck => 0.0,
         Novelty::Repeat { .. } if step.paced => PACED_REPEAT,
+        Novelty::Repeat { .. } if step.briefly_paced => BRIEFLY_PACED_REPEAT,
         Novelty::Repeat { times, .. } => {
             let scale = match step.failed {
                 _ if pending => REPEATED_PENDING,
@@ -79,7 +87,11 @@ fn points(step: &Step<'_>, pending: bool) -> f64 {
     }
 }
 
-fn reason(step: &Step<'_>, times: u32, same_call: bool) -> String {
+fn reason(step: &Step<'_>) -> String {
+    let Novelty::Repeat { times, same_call, .. } = step.novelty else {
+        return format!("The run is making no progress: {} keeps finding nothing.", step.noun());
+    };
+    let times = times + 1;
     let outcome = match step.kind {
         StepKind::Denied => "has been refused",
         _ if step.failed => "has failed in the same way",

@@ -42,6 +42,15 @@ impl<T: Amount> Meter<T> {
     }
 }
 
+impl Meter<u32> {
+    /// Undoes one that was added `at` that time, if it is still in the window.
+    pub(super) fn take_back(&mut self, at: Timestamp) {
+        if let Some((_, sum)) = self.parts.iter_mut().rfind(|(start, _)| *start <= at.micros()) {
+            *sum = sum.saturating_sub(1);
+        }
+    }
+}
+
 impl Amount for u32 {
     fn plus(self, more: Self) -> Self {
         self.saturating_add(more)

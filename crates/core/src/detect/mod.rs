@@ -16,6 +16,7 @@ mod exchange;
 mod history;
 mod loops;
 mod meter;
+mod pace;
 mod pairing;
 mod run;
 mod settings;

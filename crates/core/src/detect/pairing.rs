@@ -19,6 +19,8 @@ pub(super) struct Call {
     pub(super) form: u32,
     pub(super) sketch: Sketch,
     pub(super) search: bool,
+    pub(super) lookup: bool,
+    pub(super) nudge: bool,
     pub(super) note: bool,
     pub(super) wait_ms: u32,
 }
@@ -30,6 +32,8 @@ impl From<&Digest> for Call {
             form: digest.form,
             sketch: Sketch(digest.args_sketch),
             search: digest.search,
+            lookup: digest.lookup,
+            nudge: digest.nudge,
             note: digest.note,
             wait_ms: digest.wait_ms,
         }

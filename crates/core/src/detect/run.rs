@@ -14,20 +14,21 @@ use super::drift::{Drift, Quality};
 use super::errors::{Errors, Failures};
 use super::history::{History, Trace};
 use super::loops::{Loops, Stall};
-use super::pairing::{Call, OpenCall, OpenCalls, Request, hash_name, shorten};
+use super::pace::Pace;
+use super::pairing::{OpenCall, OpenCalls, Request, hash_name, shorten};
 use super::{LoopSettings, Novelty, Step, StepKind, Stepper};
 use crate::digest::{self, Sketch};
 
 const REMEMBERED_IDS: usize = 1024;
 /// A turn with more steps than this counts as several, so that a stuck `turn` hides no loop.
 const MAX_ATTEMPT_STEPS: u32 = 24;
-/// A sleep also paces the steps that follow it: those that look at what it waited for.
-const PACED_AFTER_SLEEP: u8 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Run {
     ids: VecDeque<[u8; 4]>,
     at_micros: Option<i64>,
+    /// The time of its first event, until it ends.
+    started_micros: Option<i64>,
     steps: u32,
 
     /// All that a fresh start forgets.
@@ -76,7 +77,8 @@ impl Run {
     /// Notes the event's id and time. Returns whether it is the run's first, and the time that
     /// never runs backwards, or `None` for an event that was seen before.
     pub(super) fn receive(&mut self, event: &Event, idle: Duration) -> Option<(bool, Timestamp)> {
-        let id = hash_name(&event.id).to_le_bytes();
+        // A call and its result may both go by the provider's id for the call.
+        let id = (hash_name(&event.id) ^ hash_name(event.kind().as_str_name())).to_le_bytes();
         if !event.id.is_empty() && self.ids.contains(&id) {
             return None;
         }
@@ -91,12 +93,24 @@ impl Run {
         let first = self.at_micros.is_none();
         let at_micros = self.at_micros.map_or(at.micros(), |last| last.max(at.micros()));
         self.at_micros = Some(at_micros);
+        if first {
+            self.started_micros = Some(at_micros);
+        }
 
         Some((first, Timestamp::from_micros(at_micros)))
     }
 
     pub(super) fn start_afresh(&mut self) {
         self.memory = Memory::default();
+    }
+
+    pub(super) fn end(&mut self) {
+        self.started_micros = None;
+        self.start_afresh();
+    }
+
+    pub(super) fn started(&self) -> Option<Timestamp> {
+        self.started_micros.map(Timestamp::from_micros)
     }
 
     pub(super) fn steps(&self) -> u32 {
@@ -131,7 +145,7 @@ impl Run {
         let denial = check.filter(|_| kind == StepKind::Denied);
         let failed = digest.failed || event.failed() || denial.is_some();
         let backing_off = memory.outage.is_some() && call.wait_ms > 0 && !failed;
-        let paced = memory.pace.is_paced(&call, digest, at, settings);
+        let came_late = memory.pace.note(self.steps, &call, digest, at, settings);
 
         names.outage = outage(event, digest, name, memory.outage.take());
         memory.outage.clone_from(&names.outage);
@@ -147,6 +161,8 @@ impl Run {
                 result: denial.map_or(shorten(digest.result), |denial| hash_name(&denial.rule)),
                 result_sketch: Sketch(digest.result_sketch),
                 failed,
+                moot: digest.moot,
+                absent: digest.absent,
                 blank: digest.blank,
                 substantial: digest.substantial,
                 detailed: digest.detailed,
@@ -154,8 +170,9 @@ impl Run {
                 in_answer: kind == StepKind::Message && tree_progress != memory.tree_progress,
             })
         };
-        let step =
-            Step { kind, attempt, name, failed, outage: names.outage.as_deref(), paced, novelty };
+        let [slept, briefly_paced] = memory.pace.covers(self.steps, novelty);
+        let (paced, outage) = (slept || came_late, names.outage.as_deref());
+        let step = Step { kind, attempt, name, failed, outage, paced, briefly_paced, novelty };
         memory.tree_progress = tree_progress.wrapping_add(step.is_progress().into());
         Some(step)
     }
@@ -202,33 +219,5 @@ impl Attempts {
         }
         self.steps += 1;
         self.count
-    }
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Pace {
-    /// The time of the previous step, plus what the model has taken since.
-    busy_until_micros: Option<i64>,
-    /// How many more steps the latest sleep covers.
-    rested: u8,
-}
-
-impl Pace {
-    /// A slow model is not an agent that waits.
-    fn discount(&mut self, model_ms: u32) {
-        if let Some(until) = &mut self.busy_until_micros {
-            *until = until.saturating_add(i64::from(model_ms) * 1000);
-        }
-    }
-
-    fn is_paced(&mut self, call: &Call, result: &Digest, at: Timestamp, by: &LoopSettings) -> bool {
-        let since = self.busy_until_micros.replace(at.micros());
-        let gap = since.map_or(Duration::ZERO, |since| at.since(Timestamp::from_micros(since)));
-        let slept =
-            call.wait_ms > 0 && Duration::from_millis(call.wait_ms.into()) >= by.paced_sleep.0;
-        let rested = self.rested > 0;
-        self.rested = if slept { PACED_AFTER_SLEEP } else { self.rested.saturating_sub(1) };
-        let enough = if result.pending { by.paced_sleep } else { by.paced_gap };
-        slept || rested || (!result.failed && gap >= enough.0)
     }
 }

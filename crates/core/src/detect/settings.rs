@@ -60,7 +60,7 @@ pub struct CostSettings {
     pub dollars: Positive,
     pub model_calls: NonZeroU64,
     pub tool_calls: NonZeroU64,
-    /// How many runs may start within `fan_out_window`.
+    /// How many runs may start within `fan_out_window`, less those that have ended cleanly.
     pub descendants: u32,
     pub fan_out_window: Period,
     /// A call is a spike only if it is at least this many times the usual size.
@@ -87,7 +87,7 @@ impl Default for CostSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct ErrorSettings {
     pub enabled: bool,
-    /// Failed attempts in a row. Twice as many are allowed while most fail in a new way.
+    /// Failed attempts in a row. Twice as many while most fail in a new way, thrice while all do.
     pub in_a_row: NonZeroU32,
     /// The share of the last 32 attempts.
     pub rate: Fraction,

@@ -15,6 +15,8 @@ pub struct Step<'a> {
     pub outage: Option<&'a str>,
     /// The agent waited before this step, or as part of it.
     pub paced: bool,
+    /// It waited, but for only half as long or more.
+    pub briefly_paced: bool,
     pub novelty: Novelty,
 }
 
@@ -27,6 +29,8 @@ pub enum Novelty {
     NewResult,
     /// A call that was not made lately has failed in a way not seen lately.
     NewFailure,
+    /// A new call has found nothing there, or nothing to do, which is an answer too.
+    Miss,
     /// A repeat with a reason: something has happened since that might have changed the result.
     Recheck,
     /// A note to self, or a step with too little content to judge.
@@ -43,6 +47,11 @@ impl Step<'_> {
     /// It succeeded, and was new.
     pub fn is_progress(&self) -> bool {
         !self.failed && matches!(self.novelty, Novelty::NewCall | Novelty::NewResult)
+    }
+
+    /// It failed, and not merely by finding that something is not there.
+    pub(super) fn is_mistake(&self) -> bool {
+        self.failed && !matches!(self.novelty, Novelty::Miss | Novelty::Recheck)
     }
 
     /// What was tried, for a finding's sentence.

@@ -78,13 +78,14 @@ impl Windows {
         let arrival = Arrival { event, digest, check, at, tree_progress: tree.progress() };
         let mut names = Names::default();
         let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
-        let seen = Seen { event, digest, step: step.as_ref(), step_number, at, first, settings };
+        let (step, started) = (step.as_ref(), run.started());
+        let seen = Seen { event, digest, step, step_number, at, first, started, settings };
         run.examine(Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
         let seen = Seen { settings: root_settings.as_deref().unwrap_or(settings), ..seen };
         tree.examine(Inquiry { seen, subject: root, findings: &mut findings });
 
         if event.kind() == EventKind::RunEnded {
-            run.start_afresh();
+            run.end();
             self.runs.end(run_key, idle);
             // Descendants may outlive their root.
             if !tree.has_descendants() {

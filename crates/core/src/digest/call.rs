@@ -13,8 +13,50 @@ use super::words::Words;
 
 const SEARCH_TOOLS: &[&str] = &["ask", "find", "glob", "grep", "retrieve", "rg", "search"];
 const SEARCH_KEYS: &[&str] = &["keywords", "pattern", "q", "query", "question", "terms"];
-const NOTE_TOOLS: &[&str] = &["compact", "condense", "reflect", "summarize", "think", "thinking"];
-const NOTE_KEYS: &[&str] = &["thought"];
+const LOOKUP_TOOLS: &[&str] = &[
+    "cat", "curl", "describe", "dig", "exists", "fetch", "get", "head", "list", "load", "lookup",
+    "ls", "nslookup", "open", "pgrep", "read", "show", "stat", "view", "wget", "which", "whois",
+];
+const LOOKUP_KEYS: &[&str] = &["link", "uri", "url"];
+const NUDGE_TOOLS: &[&str] = &[
+    "click",
+    "decrement",
+    "increment",
+    "keyboard",
+    "keyevent",
+    "keypress",
+    "press",
+    "redo",
+    "scroll",
+    "swipe",
+    "tap",
+    "undo",
+    "xdotool",
+    "zoom",
+];
+/// These are nudges only as the `action` of a tool that drives a screen, a robot or a debugger.
+const NUDGE_ACTIONS: &[&str] =
+    &["back", "down", "forward", "key", "left", "next", "right", "step", "up"];
+const NOTE_TOOLS: &[&str] = &[
+    "compact",
+    "compaction",
+    "condense",
+    "reflect",
+    "scratchpad",
+    "summarise",
+    "summarize",
+    "think",
+    "thinking",
+    "todo",
+    "todos",
+    "todowrite",
+];
+/// A tool named by one word of each list, such as `trim_history`, compacts the context.
+const CONTEXT_TOOLS: [&[&str]; 2] = [
+    &["clear", "compress", "prune", "reset", "save", "trim"],
+    &["context", "conversation", "history"],
+];
+const NOTE_KEYS: &[&str] = &["plan", "summary", "thought", "todos"];
 const WAIT_TOOLS: &[&str] = &["await", "delay", "pause", "poll", "sleep", "wait", "watch"];
 const WAIT_KEYS: &[&str] = &["delay", "interval", "sleep", "wait"];
 /// These say how long to wait only when the call does nothing else.
@@ -24,11 +66,15 @@ const COMMAND_KEYS: &[&str] = &["action", "cmd", "code", "command", "keystrokes"
 /// A longer text is a program being written, whose sleeps are not this call's.
 const LONGEST_COMMAND: usize = 1000;
 
-static SLEEP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+\d"));
+static SLEEP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+\d|\bwait .*--timeout[ =]\d"));
 
 pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
     digest.search = has_part(tool, SEARCH_TOOLS);
-    digest.note = has_part(tool, NOTE_TOOLS);
+    digest.lookup = digest.search || has_part(tool, LOOKUP_TOOLS);
+    let compacts = CONTEXT_TOOLS.iter().all(|words| has_part(tool, words));
+    digest.note = compacts || (has_part(tool, NOTE_TOOLS) && !digest.lookup);
+    digest.nudge = has_part(tool, NUDGE_TOOLS);
     let Some(args) = args else { return };
     let field = |keys: &[&str]| keys.iter().find_map(|key| args.get(key));
     let command = field(COMMAND_KEYS).unwrap_or(args).as_str().unwrap_or_default();
@@ -41,8 +87,13 @@ pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
     let words = if is_command_line { Words::of_command(args) } else { Words::of_call(args) };
     digest.args = present(words.hash());
     digest.form = form(args, program(command));
-    digest.note |= field(NOTE_KEYS).is_some() && fields().count() == 1;
+    let explained = usize::from(args.get("explanation").is_some());
+    digest.note |= field(NOTE_KEYS).is_some() && fields().count() == 1 + explained;
     digest.search |= query.is_some() || SEARCH_TOOLS.contains(&program(command));
+    digest.lookup |= digest.search || field(LOOKUP_KEYS).is_some() || looks_up(command);
+    let action = field(&["action"]).and_then(Value::as_str).unwrap_or_default();
+    digest.nudge |= has_part(action, NUDGE_TOOLS) || NUDGE_ACTIONS.contains(&action);
+    digest.nudge |= command_words(command).take(4).any(|word| NUDGE_TOOLS.contains(&word));
     if let Some(query) = query {
         // The same words, looked for in another place, are another search.
         let place = fields().filter(|value| !std::ptr::eq(*value, query));
@@ -50,9 +101,15 @@ pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
         digest.args_sketch = Words::of_call(query).sketch(place).0;
     }
     // Typing nothing into a terminal is how an agent waits for it.
-    let only_waits = has_part(tool, WAIT_TOOLS) || field(COMMAND_KEYS).is_some_and(|it| it == "");
+    let only_waits = has_part(tool, WAIT_TOOLS)
+        || field(COMMAND_KEYS).is_some_and(|it| it == "" || it == "wait")
+        || field(&["block", "wait"]).is_some_and(|it| it == true);
     let seconds = slept(command).or_else(|| declared_wait(args, only_waits));
     digest.wait_ms = (seconds.unwrap_or(0.0) * 1000.0) as u32;
+}
+
+pub(super) fn removes(tool: &str) -> bool {
+    has_part(tool, &["delete", "remove", "rm"])
 }
 
 /// Whether one of the words of a name such as `kb_search` or `waitMs` is among `wanted`.
@@ -69,10 +126,23 @@ fn writes(query: &Value) -> bool {
     has_part(verb, &["alter", "create", "delete", "drop", "insert", "mutation", "update"])
 }
 
-/// The first word of a command line, after any change of folder.
-fn program(command: &str) -> &str {
+/// The words of a command line, after any change of folder.
+fn command_words(command: &str) -> impl Iterator<Item = &str> {
     let rest = command.strip_prefix("cd ").and_then(|rest| rest.split_once("&&"));
-    rest.map_or(command, |(_, rest)| rest).split_whitespace().next().unwrap_or_default()
+    rest.map_or(command, |(_, rest)| rest).split_whitespace()
+}
+
+fn program(command: &str) -> &str {
+    command_words(command).next().unwrap_or_default()
+}
+
+/// The verb is the program, or follows it as in `git grep`. A look-up writes to no file.
+fn looks_up(command: &str) -> bool {
+    let is_verb = |word| LOOKUP_TOOLS.contains(&word) || SEARCH_TOOLS.contains(&word);
+    let tests = matches!(program(command), "test" | "[");
+    (tests || command_words(command).take(2).any(is_verb))
+        && !command.contains(" > ")
+        && !command.contains("<<")
 }
 
 fn form(args: &Value, program: &str) -> u32 {

@@ -18,12 +18,16 @@ use self::volatile::Masking;
 pub(crate) use self::words::Sketch;
 use self::words::Words;
 
+/// The result of every refusal by a policy.
+const REFUSED: u64 = u64::MAX;
+
 /// `args` and `result` are whole and redacted.
 pub fn of(event: &Event, args: Option<&Value>, result: Option<&Value>) -> Digest {
     let mut digest = Digest { failed: event.failed(), ..Digest::default() };
     match event.kind() {
         EventKind::ToolCall | EventKind::ToolResult | EventKind::Error => {
             call::describe(&mut digest, &event.tool, args);
+            digest.lookup |= event.read_only;
             if let Some(result) = result {
                 describe_outcome(&mut digest, event, result);
             }
@@ -64,17 +68,23 @@ fn describe_outcome(digest: &mut Digest, event: &Event, result: &Value) {
     let opening = Opening::of(result);
     digest.failed |= event.ok.is_none() && reading::is_error(result, &opening);
     digest.unavailable = digest.failed && opening.is_outage();
+    digest.absent = digest.failed && opening.is_absence();
+    digest.moot = (digest.failed && opening.is_done_already())
+        || (digest.absent && call::removes(&event.tool));
     digest.blank = opening.is_blank();
     digest.substantial = opening.is_substantial();
     digest.detailed = opening.is_detailed();
     digest.pending = opening.is_pending();
     digest.note |= opening.is_summary();
     let masking = match digest.failed {
+        false if opening.is_uneventful() => Masking::PollCounts,
         false => Masking::Volatile,
         true if opening.is_whole() => Masking::LineNumbers,
         true => Masking::AllButScores,
     };
-    digest.result = present(volatile::hash(result, masking));
+    // A refusal is the same answer, whichever wording of the call it quotes.
+    let refused = digest.failed && opening.is_refusal();
+    digest.result = if refused { REFUSED } else { present(volatile::hash(result, masking)) };
 }
 
 fn describe_talk(digest: &mut Digest, said: Option<&Value>, heard: Option<&Value>) {

@@ -48,9 +48,29 @@ static PENDING: LazyLock<Regex> = LazyLock::new(|| {
         r"\b(?:pending|queued|in.progress|still running|not (?:yet|ready)|nothing new|no new|waiting)\b|^\W*(?:\S+ ){0,3}running\W*$",
     )
 });
+static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"not.?found|no.?such|(?:not|n't) exist|\bno .{0,20}(?:match|result|record|found)|\b(?:404|410|enoent|nxdomain)\b",
+    )
+});
+static ALREADY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"already.?(?:exist|been|a member|up.to.date|\w+ed\b)|\bduplicate (?:key|entry)")
+});
+static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:denied|refused|blocked|rejected|forbidden) by (?:\w+ ){0,2}policy|policy violation",
+    )
+});
+static UNCHANGED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(?:empty|idle|unchanged|nothing|still|no (?:change|update|message|output|mail|job|event)s?)\b",
+    )
+});
 static SUMMARY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\W*(?:\w+ )?(?:compacted|condensed|summari[sz]ed)\b"));
 
+/// All that a harness says of a command that printed nothing and ended with status 1.
+const SILENT_EXIT: &str = "1 code command error exit exitcode exited failed no output process returncode status stderr stdout with";
 const COURTESIES: &str = "ack acknowledged agreed appreciate appreciated bye cheers confirmed copy \
     done glad good goodbye got great gracias danke merci likewise noted ok okay perfect pleasure \
     problem received roger standing sure thank thanks understood welcome will";
@@ -150,6 +170,25 @@ impl Opening {
         self.whole && PENDING.is_match(self.headline())
     }
 
+    /// A poll's answer that there is nothing to tell.
+    pub(super) fn is_uneventful(&self) -> bool {
+        self.is_pending() || (self.whole && UNCHANGED.is_match(self.headline()))
+    }
+
+    /// A missing program is the agent's mistake, and no answer to what it asked.
+    pub(super) fn is_absence(&self) -> bool {
+        let missing = ABSENT.is_match(self.headline()) && !self.text.contains("command not found");
+        missing || self.words().all(|word| among(SILENT_EXIT, word))
+    }
+
+    pub(super) fn is_done_already(&self) -> bool {
+        !self.is_detailed() && ALREADY.is_match(self.headline())
+    }
+
+    pub(super) fn is_refusal(&self) -> bool {
+        self.whole && REFUSAL.is_match(self.headline())
+    }
+
     pub(super) fn is_summary(&self) -> bool {
         SUMMARY.is_match(self.headline())
     }
@@ -161,8 +200,6 @@ impl Opening {
         if UNSPACED_COURTESIES.iter().any(|phrase| self.text.contains(phrase)) {
             return self.text.chars().count() <= 24;
         }
-        let among =
-            |list: &str, word: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(word));
         let (mut courteous, mut other) = (0, 0);
         for word in self.words().take(40) {
             match word {
@@ -174,6 +211,10 @@ impl Opening {
         // One other word may be a name. A message with no words is an emoji.
         other <= courteous.min(1)
     }
+}
+
+fn among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|it| it.eq_ignore_ascii_case(word))
 }
 
 /// Whether a result that comes with no `ok` reads as a failure.

@@ -4,8 +4,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// Fields that differ between two tries of the same call.
-const CALL_NOISE: &[&str] = &["attempt", "idempotency_key", "nonce", "trace_id", "traceparent"];
+/// Fields that differ between two tries of the same call, or only bound its answer.
+const CALL_NOISE: &[&str] = &[
+    "attempt",
+    "idempotency_key",
+    "limit",
+    "max_lines",
+    "max_results",
+    "nonce",
+    "tail",
+    "timeout",
+    "timeout_ms",
+    "top_k",
+    "trace_id",
+    "traceparent",
+];
 /// Fields that only comment on a command.
 const COMMAND_NOISE: &[&str] = &["description", "explanation", "reason", "thought", "timeout"];
 /// Fields of a provider's envelope, which are no part of what was said.

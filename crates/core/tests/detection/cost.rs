@@ -84,6 +84,22 @@ fn ml_fan_out() {
 }
 
 #[test]
+fn only_children_that_end_cleanly_make_room_for_more() {
+    let batch = |live: usize, ok: Option<bool>| {
+        let mut plane = Plane::new("detectors: { cost: { descendants: 20 } }");
+        plane.pace = Duration::from_millis(900);
+        let child = |n, event| by(&[ROOT, ("aide", &word(n))], event);
+        let start = |n| child(n, event(EventKind::RunStarted));
+        let end = |n| child(n, Event { ok, ..event(EventKind::RunEnded) });
+        plane.emit_all((0..live).map(start));
+        plane.emit_all(rounds(900, |n| [start(live + n), end(n), end(n)]));
+        plane.stopped_at().is_some()
+    };
+    assert!(!batch(0, None) && !batch(19, Some(true)));
+    assert!(batch(20, Some(true)) && batch(0, Some(false)));
+}
+
+#[test]
 fn a_backlog_is_no_burst() {
     let mut plane = Plane::new("");
     plane.pace = Duration::ZERO;

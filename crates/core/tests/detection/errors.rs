@@ -47,12 +47,14 @@ fn the_limit_is_eight_failed_attempts_in_a_row() {
 }
 
 #[test]
-fn trial_and_error_gets_twice_as_long() {
+fn trial_and_error_gets_longer() {
     let tries = |count| {
         rounds(count, |n| [failed("shell", json!(word(n)), format!("{} is missing", word(n)))])
     };
-    assert_left_alone(tries(15));
-    assert_eq!(Plane::after("", tries(30)).story(), "steer@16 escalate@19");
+    assert_left_alone(tries(23));
+    assert_eq!(Plane::after("", tries(30)).story(), "steer@24 escalate@27");
+    let after_a_repeat = tries(1).chain(tries(30));
+    assert_eq!(Plane::after("", after_a_repeat).story(), "steer@16 escalate@19");
 }
 
 #[test]

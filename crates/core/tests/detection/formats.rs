@@ -100,6 +100,17 @@ fn one_bad_line_does_not_end_the_rest() {
 }
 
 #[test]
+fn a_count_may_be_a_whole_float_and_a_bad_one_is_named() {
+    let run = |count: Value| json!({"steps": [{"tool": "ls", "output_tokens": count}]});
+    assert_eq!(report(run(json!(1200.0))).spent.tokens, 1200);
+    assert_eq!(report(run(Value::Null)).spent.tokens, 0);
+    for bad in [json!(1.5), json!(-1), json!("many")] {
+        let error = replay::read(run(bad.clone()).to_string().as_bytes()).next().unwrap();
+        assert_eq!(error.unwrap_err().cause, format!("`output_tokens` is not a count: {bad}"));
+    }
+}
+
+#[test]
 fn documents_may_be_indented_or_listed() {
     let run = stuck_run("r [ \" {", "failed");
     for file in [format!("{run:#}\n{run:#}"), format!("{:#}", json!([run, run]))] {

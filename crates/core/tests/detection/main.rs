@@ -13,5 +13,8 @@ mod errors;
 mod formats;
 mod healthy;
 mod plane;
+mod routines;
 mod stuck;
+mod sweeps;
+mod waits;
 mod windows;

@@ -143,6 +143,10 @@ pub fn shell(command: impl Into<String>, output: impl Into<Value>) -> Event {
     ok("shell", json!({ "command": command.into() }), output)
 }
 
+pub fn failed_shell(command: impl Into<String>, output: impl Into<Value>) -> Event {
+    Event { ok: Some(false), ..shell(command, output) }
+}
+
 pub fn edit(number: usize) -> Event {
     ok("edit", json!({ "path": "cart.rs", "text": format!("change {number}") }), "Saved.")
 }

@@ -24,7 +24,7 @@ fn ml_two_cycle() {
     assert_stopped_by(14, cycle(2));
     assert_stopped_by(16, cycle(3));
     assert_stopped_by(20, cycle(5));
-    assert_stopped_by(30, cycle(12));
+    assert_stopped_by(32, cycle(12));
 }
 
 #[test]

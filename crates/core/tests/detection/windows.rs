@@ -41,6 +41,26 @@ fn events_sent_again_raise_nothing_even_after_the_run_has_ended() {
 }
 
 #[test]
+fn a_call_and_its_result_may_share_an_id() {
+    let pair = |n| {
+        let result = Event { args: None, ..failed("fetch", json!(7), "locked") };
+        [call("fetch", json!(7)), result].map(|event| Event { id: word(n), ..event })
+    };
+    let twice = rounds(7, |n| [pair(n), pair(n)].concat());
+    assert_eq!(Plane::after("", twice).story(), "steer@4 escalate@7");
+}
+
+#[test]
+fn events_that_share_an_id_raise_findings_that_do_not() {
+    let events = [response(9), edit(0)].map(|event| Event { id: "same".into(), ..event });
+    let ids = events.map(|event| {
+        let plane = Plane::after("detectors: { custom: { mine: { when: 'true' } } }", [event]);
+        plane.findings[0].id.clone()
+    });
+    assert_ne!(ids[0], ids[1]);
+}
+
+#[test]
 fn an_id_is_remembered_for_1024_events() {
     let named = |n: usize| Event { id: n.to_string(), ..response(1000) };
     let mut plane = Plane::new("detectors: { cost: { model_calls: 1024 } }");

@@ -4,7 +4,7 @@ use fleetward_proto::{Event, EventKind, Timestamp, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{chars, flatten, id_from_content, micros, name, step};
+use super::{chars, counts, flatten, id_from_content, micros, name, step};
 use crate::replay::Recording;
 use crate::replay::recording::Step;
 
@@ -56,8 +56,11 @@ struct Observed {
 
 #[derive(Deserialize)]
 struct Metrics {
+    #[serde(default, deserialize_with = "counts::prompt_tokens")]
     prompt_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "counts::completion_tokens")]
     completion_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "counts::cached_tokens")]
     cached_tokens: Option<u64>,
     cost_usd: Option<f64>,
 }

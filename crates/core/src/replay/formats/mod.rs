@@ -2,6 +2,7 @@
 
 mod atif;
 mod chat;
+mod counts;
 mod steps;
 mod traces;
 

@@ -4,7 +4,7 @@ use fleetward_proto::{Event, EventKind, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{id_from_content, name, step, uncut_chars};
+use super::{counts, id_from_content, name, step, uncut_chars};
 use crate::replay::recording::Step;
 use crate::replay::{Outcome, Recording};
 
@@ -28,8 +28,11 @@ struct Written {
     result: Option<Value>,
     ok: Option<bool>,
     thought: Option<String>,
+    #[serde(default, deserialize_with = "counts::input_tokens")]
     input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "counts::output_tokens")]
     output_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "counts::duration_ms")]
     duration_ms: Option<u32>,
     turn: Option<Value>,
 }
