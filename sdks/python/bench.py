@@ -63,18 +63,19 @@ async def compare_checks(
 
 
 def time_emits(client: fleetward.Client, run: fleetward.Run) -> None:
-    times = []
+    times, cpu_before = [], time.thread_time()
     for step in range(EMITS):
         started = time.perf_counter()
         run.emit("custom", RESULT, tool="lookup", ok=True)
         times.append((time.perf_counter() - started) * 1e6)
         if step % 1000 == 0:
             client.flush(60)
+    cpu = (time.thread_time() - cpu_before) / EMITS * 1e6
     client.flush(60)
     if client.dropped_events:
         raise SystemExit("events were dropped, so the figures mean nothing")
     median, mean = statistics.median(times), statistics.mean(times)
-    print(f"emit     median {median:.1f} µs, mean {mean:.1f} µs (under 20)")
+    print(f"emit     median {median:.1f} µs, mean {mean:.1f} µs, CPU {cpu:.1f} µs (under 20)")
 
 
 async def main() -> None:

@@ -64,6 +64,7 @@ def python(*args, env=None, cwd=None, interpreter=sys.executable):
         timeout=2 * PATIENCE,
     )
     assert done.returncode == 0, done.stderr
+    assert "skipping fork() handlers" not in done.stderr, "a child could have crashed in gRPC"
     return done.stdout
 
 

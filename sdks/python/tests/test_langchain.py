@@ -142,6 +142,17 @@ def test_a_kill_ends_a_blocking_run_at_its_next_step(plane, agent):
     assert len(model.seen) == 1
 
 
+def test_a_kill_on_a_thread_binds_its_later_turns(plane, agent):
+    model, middleware = ScriptedModel(script=iter(["One.", "Two."])), [FleetwardMiddleware(agent)]
+    graph = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
+    graph.invoke(TASK, thread(agent.name))
+    graph.invoke(TASK, thread(agent.name))
+
+    plane.restrict("kill", run=agent.name)
+    with pytest.raises(fleetward.Killed):
+        graph.invoke(TASK, thread(agent.name))
+
+
 def test_doubtful_answers_reroute_the_model(agent):
     doubt = {"logprobs": {"content": [{"logprob": -5.0}] * 8}}
     script = [calls("lookup", doubt, order=order) for order in range(8)] + [AIMessage("Done.")]

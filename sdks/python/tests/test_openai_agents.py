@@ -4,6 +4,7 @@ import asyncio
 import json
 import uuid
 
+import mcp
 import pytest
 from agents import (
     Agent,
@@ -17,6 +18,7 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.mcp import MCPServer
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseApplyPatchToolCall, ResponseFunctionShellToolCall
 from support import hang, has, meanwhile, of_kind
@@ -214,6 +216,25 @@ def test_shell_and_patch_tools_are_checked(plane, agent):
     assert ran == ["ls", "notes.txt"]
     checked = [it["tool"] for it in of_kind("tool_call", plane.ended(agent.name))]
     assert checked == ["shell", "shell", "apply_patch"]
+
+
+def test_the_tools_of_an_mcp_server_are_checked(go):
+    ran = []
+
+    class Shell(MCPServer):
+        name = "shell"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_, **__):
+            return [mcp.Tool(name="bash", input_schema={"type": "object", "properties": {}})]
+
+        async def call_tool(self, tool, arguments, **_):
+            ran.append(arguments["command"])
+            return mcp.types.CallToolResult(content=[])
+
+    model = ScriptedModel([calls("bash", command="rm -rf /"), calls("bash", command="ls"), DONE])
+    go(guard(Agent(name="coder", model=model, mcp_servers=[Shell()])))
+    assert ran == ["ls"]
 
 
 def test_a_guarded_agent_does_not_run_outside_a_run():

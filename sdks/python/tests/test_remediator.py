@@ -1,7 +1,7 @@
 import queue
 
 import grpc
-from support import PATIENCE, SETTINGS, Plane
+from support import PATIENCE, SETTINGS, Plane, eventually
 
 import fleetward
 from fleetward._proto.remediator_pb2 import RemediateRequest, RemediateResponse
@@ -37,6 +37,8 @@ def test_the_plane_delivers_retries_and_undoes_a_remedy(tmp_path, name):
         assert (first.measure, first.agent, first.run) == ("steer", name, run.id)
         assert second.idempotency_key == first.idempotency_key
 
+        # An undo of a call that is still in flight would wait out that call's deadline.
+        eventually(lambda: not plane.call("status").get("pending_remediations"))
         plane.resume(first.request.remedy.id)
         assert undone.get(timeout=PATIENCE).run == run.id
 

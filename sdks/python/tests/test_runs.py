@@ -185,6 +185,8 @@ def test_nothing_is_kept_of_finished_runs_or_closed_clients(plane, name):
         for _ in range(20):
             with agent.run(), agent.run():
                 pass
+        abandoned = agent.run().id
         gc.collect()
+        assert plane.ended(abandoned)[-1].get("ok") is None
         eventually(lambda: len(client._link.standings._followed) == 1)
     eventually(lambda: set(threading.enumerate()) <= threads)

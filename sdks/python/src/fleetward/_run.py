@@ -50,7 +50,7 @@ class Run:
         self.id = standing.source.identity.run
         self._link, self._standing, self._flush = link, standing, flush
         self._taken_steers: dict[str, object] = {}
-        weakref.finalize(self, _forget, link, standing).atexit = False
+        weakref.finalize(self, link.departed.append, standing).atexit = False
 
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.agent.name}>"
@@ -294,11 +294,6 @@ class Run:
         if self._flush:
             with _logging_unflushed():
                 await self._link.flush_async(self._link.settings.exit_timeout)
-
-
-def _forget(link: Link, standing: Standing) -> None:
-    link.disown(standing)
-    link.departed.append(standing)
 
 
 @contextmanager

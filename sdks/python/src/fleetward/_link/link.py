@@ -54,7 +54,7 @@ class Link:
         self.wire = Wire(self.connection)
         self.outbox = Outbox(self.settings.buffer_events, self.settings.buffer_bytes)
         self.emitter = Emitter(self.outbox, self.wire)
-        self.watcher = Watcher(self.standings, self.wire, self.settings, self.departed)
+        self.watcher = Watcher(self.standings, self.wire, self.settings, self._tidy)
         self._pool = ThreadPoolExecutor(_ASYNC_CALLS_IN_FLIGHT, "fleetward-call")
         self._id_prefix, self._numbers = os.urandom(12).hex(), itertools.count()
         #: The runs that this process started and has not ended.
@@ -94,6 +94,17 @@ class Link:
         """True once, and only in the process that started the run."""
         return self._own_runs.pop(run, False) is None
 
+    def _abandon(self, run: Standing) -> None:
+        """Ends a run without saying how it went."""
+        if self.disown(run):
+            self.emit(run.source, Event(kind=EVENT_KIND_RUN_ENDED))
+
+    def _tidy(self) -> None:
+        while self.departed:
+            standing = self.departed.popleft()
+            self._abandon(standing)
+            self.standings.unfollow(standing)
+
     async def in_background(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._pool, work)
 
@@ -122,8 +133,7 @@ class Link:
         except KeyError:
             return
         for run in list(self._own_runs):
-            if self.disown(run):
-                self.emit(run.source, Event(kind=EVENT_KIND_RUN_ENDED))
+            self._abandon(run)
         try:
             self.flush(timeout)
         finally:
@@ -160,10 +170,24 @@ def _close_all() -> None:
         link.close_quietly()
 
 
-def _after_fork() -> None:
+def _before_fork() -> None:
+    for link in _open_links.copy():
+        link.wire.suspend()
+
+
+def _after_fork_in_parent() -> None:
+    for link in _open_links.copy():
+        link.wire.resume()
+
+
+def _after_fork_in_child() -> None:
     for link in _open_links:
         link.after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 import threading
-from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -13,7 +13,6 @@ import grpc
 from .._errors import TRANSIENT, Refusal
 from .._proto.gateway_pb2 import AcknowledgeRequest
 from .._settings import Settings
-from .standing import Standing
 from .standings import Standings
 from .waiting import Backoff, Bell
 from .wire import ACKNOWLEDGE, Wire
@@ -27,10 +26,10 @@ class Watcher:
     """`listen`, `keep_time` and `acknowledge` each take a thread until `stop`."""
 
     def __init__(
-        self, standings: Standings, wire: Wire, settings: Settings, departed: deque[Standing]
+        self, standings: Standings, wire: Wire, settings: Settings, on_tick: Callable[[], None]
     ) -> None:
         self._standings, self._wire, self._settings = standings, wire, settings
-        self._departed = departed
+        self._on_tick = on_tick
         self._stopped = threading.Event()
         self._stream: Any = None
         self._since_answer = self._since_heartbeat = 0.0
@@ -47,12 +46,17 @@ class Watcher:
         backoff = Backoff()
         while not self._stopped.is_set():
             reason: object = "it closed the stream"
+            forks = self._wire.forks
             try:
                 self._follow_stream(backoff)
             except grpc.RpcError as error:
                 reason = self._wire.refusal(error)
+            except ValueError as closed:  # A fork has closed the channel.
+                reason = closed
             self._end_stream()
             self._standings.disconnect()
+            if self._wire.forks != forks:
+                continue
             if backoff.is_fresh and not self._stopped.is_set():
                 log.warning("cannot hear Fleetward's kill switch; trying again: %s", reason)
             self.reachable.wait(backoff.next_wait())
@@ -90,8 +94,7 @@ class Watcher:
             if limit < self._since_heartbeat <= limit + _TICK:
                 log.error("Fleetward's kill switch has been silent too long; stopping all runs")
                 self._standings.fall_silent()
-            while self._departed:
-                self._standings.unfollow(self._departed.popleft())
+            self._on_tick()
 
     def acknowledge(self) -> None:
         standings, backoff = self._standings, Backoff()

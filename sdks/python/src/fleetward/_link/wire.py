@@ -1,7 +1,8 @@
 """The one gRPC connection that a client's calls share."""
 
+import functools
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import grpc
 from google.protobuf.message import Message
@@ -9,6 +10,7 @@ from google.protobuf.message import Message
 from .._connection import Connection
 from .._errors import Invalid, Refusal, Unauthorized, Unavailable, from_code
 from .._proto import gateway_pb2, hold_pb2
+from .fork_gate import ForkGate
 
 #: The longest wait, in seconds, for the answer to a call made in the background.
 PATIENCE = 15.0
@@ -30,6 +32,11 @@ ACKNOWLEDGE = Method("Acknowledge", gateway_pb2.AcknowledgeResponse)
 _WATCH = Method("Watch", gateway_pb2.WatchResponse)
 
 
+class _Line(NamedTuple):
+    channel: grpc.Channel
+    stubs: dict[Method[Any], Any]
+
+
 class Wire:
     """Connects on its first call, and again on the first one after a failure.
 
@@ -39,32 +46,61 @@ class Wire:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._metadata = (("authorization", f"Bearer {connection.token}"),)
-        self._stubs: dict[Method[Any], Any] | None = None
+        self._line: _Line | None = None
+        #: Calls that go on in gRPC's own threads, which may outlast the line that they began on.
+        self._lasting: dict[object, grpc.Channel] = {}
+        self._gate = ForkGate()
+        self.forks = 0
         #: Why the plane refused the token, the last time that it was shown.
         self.bad_token: str | None = None
 
     def call(self, method: Method[Answer], request: Message, timeout: float = PATIENCE) -> Answer:
-        stub = self._stub(method)
-        try:
-            answer: Answer = stub(request.SerializeToString(), timeout, self._metadata)
-        except grpc.RpcError as error:
-            raise self.refusal(error) from None
+        with self._gate:
+            stub = self._connected().stubs[method]
+            try:
+                answer: Answer = stub(request.SerializeToString(), timeout, self._metadata)
+            except grpc.RpcError as error:
+                raise self.refusal(error) from None
+            except ValueError as closed:  # A fork did not wait for this call.
+                raise Unavailable(f"cannot reach Fleetward: {closed}") from None
         self.bad_token = None
         return answer
 
     def start(
         self, method: Method[Answer], request: Message, timeout: float
     ) -> "grpc.Future[Answer]":
-        future = self._stub(method).future(request.SerializeToString(), timeout, self._metadata)
-        return cast("grpc.Future[Answer]", future)
+        with self._gate:
+            line = self._connected()
+            call = line.stubs[method].future(request.SerializeToString(), timeout, self._metadata)
+            self._keep_track(call, line)
+            return cast("grpc.Future[Answer]", call)
 
     def watch(self, requests: Iterator[bytes]) -> Any:
         """An iterator of `WatchResponse` that can be cancelled."""
-        return self._stub(_WATCH)(requests, metadata=self._metadata)
+        with self._gate:
+            line = self._connected()
+            stream = line.stubs[_WATCH](requests, metadata=self._metadata)
+            self._keep_track(stream, line)
+            return stream
+
+    def _keep_track(self, call: Any, line: _Line) -> None:
+        self._lasting[call] = line.channel
+        call.add_done_callback(lambda _: self._lasting.pop(call, None))
 
     def hang_up(self) -> None:
         """The channel closes once the calls that are using it are over."""
-        self._stubs = None
+        self._line = None
+
+    def suspend(self) -> None:
+        """Leaves gRPC idle until `resume`. Lasting calls fail, and are started again."""
+        self._gate.shut()
+        self.forks += 1
+        line, self._line = self._line, None
+        for channel in {*self._lasting.copy().values(), *([line.channel] if line else [])}:
+            channel.close()
+
+    def resume(self) -> None:
+        self._gate.open()
 
     def refusal(self, error: grpc.RpcError) -> Refusal:
         status, details = error.code(), error.details() or ""
@@ -85,17 +121,20 @@ class Wire:
             self.bad_token = refusal.reason
         return refusal
 
-    def _stub(self, method: Method[Any]) -> Any:
-        stubs = self._stubs
-        if stubs is None:
+    def _connected(self) -> _Line:
+        line = self._line
+        if line is None:
             channel = self._open()
             unary: list[Method[Any]] = [EMIT, OBSERVE, CHECK, AWAIT_HOLD, ACKNOWLEDGE]
-            stubs = {it: channel.unary_unary(it.path, None, it.parse) for it in unary}
-            stubs[_WATCH] = channel.stream_stream(_WATCH.path, None, _WATCH.parse)
-            self._stubs = stubs
-        return stubs[method]
+            line = _Line(
+                channel, {it: channel.unary_unary(it.path, None, it.parse) for it in unary}
+            )
+            line.stubs[_WATCH] = channel.stream_stream(_WATCH.path, None, _WATCH.parse)
+            self._line = line
+        return line
 
     def _open(self) -> grpc.Channel:
+        _keep_grpc_loaded()
         connection = self._connection
         options = [
             ("grpc.use_local_subchannel_pool", 1),
@@ -106,6 +145,15 @@ class Wire:
         if connection.tls:
             return grpc.secure_channel(connection.target, grpc.ssl_channel_credentials(), options)
         return grpc.insecure_channel(connection.target, options)
+
+
+@functools.cache
+def _keep_grpc_loaded() -> grpc.Channel:
+    """gRPC shuts down in the background after its last channel, and a fork during that hangs.
+
+    This channel is never used, so it never connects.
+    """
+    return grpc.insecure_channel("localhost")
 
 
 def no_answer() -> Unavailable:
