@@ -57,7 +57,7 @@ def test_all_of_the_manuals_code_runs(connected, monkeypatch):
     monkeypatch.setattr(fleetward, "embedded", lambda: embedded(settings=SETTINGS))
     reply = ScriptedOpenAIModel([[assistant_message("Paid.")]])
     names = {
-        "model": ScriptedModel(script=iter(["Paid."])),
+        "model": ScriptedModel(script=iter([])),
         "tools": [recording_tool("lookup")[0]],
         "assistant": agents.Agent(name="assistant", model=reply),
         "complete": lambda model, messages: "Paid.",

@@ -143,7 +143,10 @@ def test_a_kill_ends_a_blocking_run_at_its_next_step(plane, agent):
 
 
 def test_a_kill_on_a_thread_binds_its_later_turns(plane, agent):
-    model, middleware = ScriptedModel(script=iter(["One.", "Two."])), [FleetwardMiddleware(agent)]
+    model, middleware = (
+        ScriptedModel(script=map(AIMessage, ["One.", "Two."])),
+        [FleetwardMiddleware(agent)],
+    )
     graph = create_agent(model, middleware=middleware, checkpointer=InMemorySaver())
     graph.invoke(TASK, thread(agent.name))
     graph.invoke(TASK, thread(agent.name))

@@ -8,8 +8,9 @@ from support import CONFORMANCE, SDK, SETTINGS, of_kind, python
 import fleetward
 
 
-def test_forked_children_report_once_and_hear_kills(plane, name):
-    output = python(SDK / "tests/forking.py", name, env=plane.env)
+@pytest.mark.parametrize("env", [{}, {"GRPC_ENABLE_FORK_SUPPORT": "1"}], ids=str)
+def test_forked_children_report_once_and_hear_kills(plane, name, env):
+    output = python(SDK / "tests/forking.py", name, env=plane.env | env)
 
     run, *children = output.split()
     events = plane.ended(run)

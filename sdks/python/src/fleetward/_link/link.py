@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import functools
 import itertools
 import logging
 import os
@@ -12,6 +13,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
+
+import grpc
 
 from .._connection import Connection
 from .._errors import Unavailable
@@ -65,6 +68,7 @@ class Link:
     def wake(self) -> None:
         if self._first_use.locked() or not self._first_use.acquire(blocking=False):
             return
+        _prepare_for_forks()
         watcher = self.watcher
         for job in (self.emitter.run, watcher.listen, watcher.keep_time, watcher.acknowledge):
             thread = threading.Thread(target=job, name=f"fleetward-{job.__name__}", daemon=True)
@@ -185,9 +189,19 @@ def _after_fork_in_child() -> None:
         link.after_fork()
 
 
+@functools.cache
+def _prepare_for_forks() -> grpc.Channel:
+    """Keeps a channel that is never used, and so never connects.
+
+    gRPC shuts down in the background after its last channel, and a fork during that hangs. Its
+    first channel may also add a fork hook that freezes its threads. Ours needs those threads, and
+    so is added later, to run earlier.
+    """
+    channel = grpc.insecure_channel("localhost")
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent)
+    return channel
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
-    )
+    os.register_at_fork(after_in_child=_after_fork_in_child)

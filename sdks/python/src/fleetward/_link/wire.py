@@ -1,6 +1,5 @@
 """The one gRPC connection that a client's calls share."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -134,7 +133,6 @@ class Wire:
         return line
 
     def _open(self) -> grpc.Channel:
-        _keep_grpc_loaded()
         connection = self._connection
         options = [
             ("grpc.use_local_subchannel_pool", 1),
@@ -145,15 +143,6 @@ class Wire:
         if connection.tls:
             return grpc.secure_channel(connection.target, grpc.ssl_channel_credentials(), options)
         return grpc.insecure_channel(connection.target, options)
-
-
-@functools.cache
-def _keep_grpc_loaded() -> grpc.Channel:
-    """gRPC shuts down in the background after its last channel, and a fork during that hangs.
-
-    This channel is never used, so it never connects.
-    """
-    return grpc.insecure_channel("localhost")
 
 
 def no_answer() -> Unavailable:
