@@ -44,15 +44,28 @@ impl fmt::Display for Way {
 }
 
 pub async fn latency(plane: &Plane, way: Way) -> Result<Latencies> {
-    Ok(ask(plane, way, 1).await?.0)
+    Ok(ask(plane, way, 1, MOST_PER_RUN, ASK_FOR).await?.0)
 }
 
 pub async fn peak(plane: &Plane, way: Way) -> Result<Rate> {
-    Ok(ask(plane, way, way.most_in_flight()).await?.1)
+    Ok(ask(plane, way, way.most_in_flight(), MOST_PER_RUN, ASK_FOR).await?.1)
 }
 
-/// Each run asks again as soon as it is answered.
-async fn ask(plane: &Plane, way: Way, runs: u64) -> Result<(Latencies, Rate)> {
+/// Gives the plane a history of at least `count` more checks.
+pub async fn fill(plane: &Plane, count: usize) -> Result<()> {
+    let runs = count.div_ceil(MOST_PER_RUN).max(count.min(250));
+    ask(plane, Way::Sdk, runs as u64, count.div_ceil(runs), Duration::MAX).await.map(drop)
+}
+
+/// Each run asks again as soon as it is answered, up to `each` times and for at most `time`.
+async fn ask(
+    plane: &Plane,
+    way: Way,
+    runs: u64,
+    each: usize,
+    time: Duration,
+) -> Result<(Latencies, Rate)> {
+    let earlier = plane.count(RECORDED).await?;
     let agent = Client::new(plane.agent(), Settings::default())?.agent(AGENT).build();
     let http = http_client()?;
     let asker = |number| match way {
@@ -69,15 +82,15 @@ async fn ask(plane: &Plane, way: Way, runs: u64) -> Result<(Latencies, Rate)> {
 
     let mut waits = Vec::new();
     let ask_all = async {
-        let until = Instant::now() + ASK_FOR;
-        let askers = (0..runs).map(|number| tokio::spawn(asker(number).ask_until(until, number)));
+        let askers =
+            (0..runs).map(|number| tokio::spawn(asker(number).keep_asking(each, time, number)));
         for of_one_run in try_join_all(askers).await? {
             waits.extend(of_one_run?);
         }
         Ok(waits.len())
     };
     let rate = plane.time(ask_all).await?;
-    plane.expect_rows(RECORDED, rate.count).await?;
+    plane.expect_rows(RECORDED, earlier + rate.count).await?;
     plane.expect_restrictions(0).await?;
     Ok((waits.into(), rate))
 }
@@ -88,9 +101,10 @@ enum Asker {
 }
 
 impl Asker {
-    async fn ask_until(self, until: Instant, seed: u64) -> Result<Vec<Duration>> {
+    async fn keep_asking(self, most: usize, time: Duration, seed: u64) -> Result<Vec<Duration>> {
         let (mut random, mut waits) = (Rng::with_seed(seed), Vec::new());
-        while Instant::now() < until && waits.len() < MOST_PER_RUN {
+        let began = Instant::now();
+        while began.elapsed() < time && waits.len() < most {
             let started = Instant::now();
             self.ask(&mut random).await?;
             waits.push(started.elapsed());

@@ -5,6 +5,7 @@ mod checks;
 mod events;
 mod floors;
 mod hook;
+mod ledger;
 mod plane;
 mod report;
 mod restrictions;
@@ -30,6 +31,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A measurement that takes this long is stuck.
 const PATIENCE: Duration = Duration::from_mins(1);
+/// A million checks take longer.
+const LEDGER_PATIENCE: Duration = Duration::from_mins(10);
 
 /// Measures a real `fleetward serve`, and prints the figures as Markdown.
 #[derive(Parser)]
@@ -55,6 +58,7 @@ enum Group {
     Hook,
     Pause,
     Kill,
+    Ledger,
 }
 
 #[tokio::main]
@@ -137,12 +141,26 @@ impl Args {
                 report.latency(&name, &on_fresh_plane(backend, &name, kill).await?);
             }
         }
+        if wanted(Group::Ledger) {
+            let grow = async |plane: &Plane| ledger::measure(plane, scaled(1_000_000)).await;
+            let figures = on_fresh_plane_within(LEDGER_PATIENCE, backend, "ledger", grow).await?;
+            figures.iter().for_each(|figures| report.ledger(figures));
+        }
         Ok(())
     }
 }
 
 /// So that no figure depends on which were taken before it.
 async fn on_fresh_plane<T>(
+    backend: Backend,
+    name: &str,
+    measure: impl AsyncFnOnce(&Plane) -> Result<T>,
+) -> Result<T> {
+    on_fresh_plane_within(PATIENCE, backend, name, measure).await
+}
+
+async fn on_fresh_plane_within<T>(
+    patience: Duration,
     backend: Backend,
     name: &str,
     measure: impl AsyncFnOnce(&Plane) -> Result<T>,
@@ -154,7 +172,7 @@ async fn on_fresh_plane<T>(
         let stopped = plane.stop().await;
         figure.and_then(|figure| stopped.map(|()| figure))
     };
-    let finished = tokio::time::timeout(PATIENCE, work).await;
+    let finished = tokio::time::timeout(patience, work).await;
     finished.map_err(Into::into).flatten().with_context(|| format!("{backend}: {name}"))
 }
 

@@ -1,6 +1,7 @@
 //! A `fleetward serve` process with default settings.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -25,6 +26,7 @@ pub struct Plane {
     process: Child,
     store: Store,
     operator: Operator,
+    admin_token: String,
     pub url: String,
     /// An agent's, as in production, and not an admin's.
     pub token: String,
@@ -35,14 +37,17 @@ impl Plane {
     pub async fn start(backend: Backend) -> Result<Self> {
         let store = Store::create(backend).await?;
         let admin_token = uuid::Uuid::new_v4().simple().to_string();
-        let program = env::current_exe()?.with_file_name("fleetward");
+        let program = program()?;
         let mut serve = Command::new(&program);
         serve
             .args(["serve", "--json", "--listen", "127.0.0.1:0"])
             .env_clear()
             .env("FLEETWARD_ADMIN_TOKEN", &admin_token)
-            // Each kill is a warning there.
-            .env("FLEETWARD_LOG", "warn,fleetward_server::operator=error")
+            // Each kill is a warning there, and so is a cluster with no ledger key.
+            .env(
+                "FLEETWARD_LOG",
+                "warn,fleetward_server::operator=error,fleetward_backends::keys=error",
+            )
             .stdout(Stdio::piped())
             .kill_on_drop(true);
         store.configure(&mut serve)?;
@@ -54,7 +59,7 @@ impl Plane {
         while !http.get(format!("{url}/readyz")).send().await?.status().is_success() {
             tokio::time::sleep(POLL_EVERY).await;
         }
-        let mut operator = Connection::new(&url).with_token(admin_token).operator()?;
+        let mut operator = Connection::new(&url).with_token(&admin_token).operator()?;
         let wanted = CreateTokenRequest {
             name: "bench".into(),
             role: Role::Agent.into(),
@@ -63,7 +68,7 @@ impl Plane {
         };
         let token = operator.create_token(wanted).await?.into_inner().secret;
 
-        let plane = Self { process, store, operator, url, token };
+        let plane = Self { process, store, operator, admin_token, url, token };
         let probe = Event { agent: "probe".into(), ..workload::message("probe") };
         plane.agent().gateway()?.emit(EmitRequest { events: vec![probe] }).await?;
         plane.caught_up().await?;
@@ -81,6 +86,17 @@ impl Plane {
 
     pub fn operator(&self) -> Operator {
         self.operator.clone()
+    }
+
+    /// The command line, as an admin of this plane.
+    pub fn command(&self) -> Result<Command> {
+        let mut command = Command::new(program()?);
+        command
+            .env_clear()
+            .env("FLEETWARD_URL", &self.url)
+            .env("FLEETWARD_TOKEN", &self.admin_token);
+        command.kill_on_drop(true);
+        Ok(command)
     }
 
     /// Times `work`, which says how much it did, until the gate and the recorder are done with it.
@@ -104,9 +120,13 @@ impl Plane {
         }
     }
 
+    pub async fn count(&self, query: &'static str) -> Result<usize> {
+        self.store.connect().await?.count(query).await
+    }
+
     /// Fails unless a `SELECT count(*)` finds exactly this many.
     pub async fn expect_rows(&self, query: &'static str, expected: usize) -> Result<()> {
-        let found = self.store.connect().await?.count(query).await?;
+        let found = self.count(query).await?;
         ensure!(found == expected, "`{query}` finds {found}, and should find {expected}");
         Ok(())
     }
@@ -129,6 +149,10 @@ impl Plane {
         let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
         Some(TICK * ticks.sum::<Result<u32, _>>().ok()?)
     }
+}
+
+fn program() -> Result<PathBuf> {
+    Ok(env::current_exe()?.with_file_name("fleetward"))
 }
 
 pub fn http_client() -> Result<reqwest::Client> {

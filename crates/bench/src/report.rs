@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::backend::Backend;
 use crate::floors::Floors;
+use crate::ledger;
 use crate::samples::{Latencies, Rate};
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub struct Report {
     events: Vec<[String; 5]>,
     checks: Vec<[String; 4]>,
     latencies: Vec<[String; 6]>,
+    ledger: Vec<[String; 6]>,
 }
 
 /// Takes one back end's figures, and sets them against its floors.
@@ -53,6 +55,18 @@ impl Section<'_> {
         self.report.checks.push(row);
     }
 
+    pub fn ledger(&mut self, figures: &ledger::Figures) {
+        let megabytes = |kilobytes: usize| format!("{} MB", kilobytes.div_ceil(1024));
+        self.report.ledger.push([
+            grouped(figures.decisions),
+            self.backend.to_string(),
+            millis(figures.check.percentile(50)),
+            millis(figures.check.percentile(99)),
+            format!("{:.2} s", figures.verify.as_secs_f64()),
+            figures.peak_kilobytes.map_or("not known".into(), megabytes),
+        ]);
+    }
+
     pub fn latency(&mut self, name: &str, waits: &Latencies) {
         let median = waits.percentile(50);
         self.report.latencies.push([
@@ -73,7 +87,10 @@ impl fmt::Display for Report {
         table(f, events, &self.events)?;
         table(f, ["checks at peak", "back end", "checks/s", "CPU per check"], &self.checks)?;
         let latencies = ["latency", "back end", "p50", "p99", "p50 in synced commits", "samples"];
-        table(f, latencies, &self.latencies)
+        table(f, latencies, &self.latencies)?;
+        let ledger =
+            ["decisions", "back end", "check p50", "check p99", "`ledger verify`", "its memory"];
+        table(f, ledger, &self.ledger)
     }
 }
 

@@ -8,30 +8,41 @@ use crate::samples::step;
 const MANUAL: &str = include_str!("../../../../docs/cli.md");
 
 /// Each fenced block, as its info string and its content.
-fn blocks() -> impl Iterator<Item = (&'static str, &'static str)> {
-    MANUAL.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+fn blocks(manual: &str) -> impl Iterator<Item = (&str, &str)> {
+    manual.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
+pub fn write_files(manual: &str, shell: &Shell) {
+    for (info, content) in blocks(manual) {
+        if let Some((_, file)) = info.split_once(" title=") {
+            shell.write(file, content);
+        }
+    }
+}
+
+pub fn scripts(manual: &str) -> impl Iterator<Item = &str> {
+    blocks(manual).filter(|(info, _)| *info == "sh").map(|(_, script)| script)
+}
+
+/// With `id` as `$ID`.
+pub fn run_examples<'a>(scripts: impl Iterator<Item = &'a str>, shell: &Shell, id: &str) {
+    let binaries = Path::new(BINARY).parent().unwrap().display();
+    for script in scripts {
+        let mut sh = shell.program("/bin/sh");
+        sh.env("PATH", format!("{binaries}:/usr/bin:/bin")).env("ID", id);
+        Ran::of(sh.args(["-euxc", script])).succeeded();
+    }
 }
 
 #[test]
 fn every_example_runs() {
     let shell = Shell::new();
-    for (info, content) in blocks() {
-        if let Some((_, file)) = info.split_once(" title=") {
-            shell.write(file, content);
-        }
-    }
-    let mut scripts = blocks().filter(|(info, _)| *info == "sh").map(|(_, script)| script);
+    write_files(MANUAL, &shell);
+    let mut scripts = scripts(MANUAL);
     let serve = shell.command(scripts.next().unwrap().strip_prefix("fleetward ").unwrap());
     let plane = Plane::start_with(shell, serve);
     plane.record([step("billing", "invoice-17", "charge", "paid")]);
-    let escalation = plane.escalate("support", "ticket-42");
-
-    let binaries = Path::new(BINARY).parent().unwrap().display();
-    for script in scripts {
-        let mut sh = plane.program("/bin/sh");
-        sh.env("PATH", format!("{binaries}:/usr/bin:/bin")).env("ID", &escalation);
-        Ran::of(sh.args(["-euxc", script])).succeeded();
-    }
+    run_examples(scripts, &plane, &plane.escalate("support", "ticket-42"));
 }
 
 #[test]

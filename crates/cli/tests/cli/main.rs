@@ -10,6 +10,7 @@ mod escalations;
 mod harness;
 mod history;
 mod hook;
+mod ledger;
 mod litellm;
 mod orders;
 mod otlp;
