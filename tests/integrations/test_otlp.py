@@ -2,6 +2,7 @@
 
 import os
 
+import grpc
 import pytest
 from openai import OpenAI
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as OverGrpc
@@ -88,6 +89,15 @@ def test_late_and_repeated_spans_count_once(plane, provider, exporter, conventio
 def test_a_wrong_token_is_refused(provider, exporter):
     spans = healthy_spans(provider, "stranger")
     assert exporter("wrong").export(spans) == SpanExportResult.FAILURE
+
+
+def test_grpc_limits_a_batch_once_it_is_unpacked(plane):
+    with grpc.insecure_channel(plane.url.removeprefix("http://")) as channel:
+        export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+        metadata = [("authorization", f"Bearer {plane.token}")]
+        with pytest.raises(grpc.RpcError) as refusal:
+            export(bytes(33 << 20), metadata=metadata, compression=grpc.Compression.Gzip)
+    assert refusal.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
 def assert_left_alone(plane, agent):
