@@ -1,6 +1,7 @@
 """Times the SDK beside bare grpcio calls to one private plane. Run it as `check bench`."""
 
 import asyncio
+import random
 import statistics
 import time
 import uuid
@@ -31,10 +32,10 @@ def bare_checks() -> list[bytes]:
 
 
 async def medians(*calls: Callable[[int], object]) -> list[float]:
-    """In microseconds. The calls take turns, so that other load falls on all alike."""
+    """In microseconds. The order is shuffled, as each call leaves the server work to finish."""
     samples: list[list[float]] = [[] for _ in calls]
     for order in range(WARM_UP + CHECKS):
-        for call, times in zip(calls, samples, strict=True):
+        for call, times in random.sample(list(zip(calls, samples, strict=True)), len(calls)):
             started = time.perf_counter()
             if isinstance(answer := call(order), Awaitable):
                 await answer
