@@ -8,7 +8,7 @@ use fleetward_proto::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::config::Mode;
+use crate::config::{Capture, Mode};
 use crate::policy::{Judgement, RunMemory};
 use crate::{Config, Refusal, admit};
 
@@ -80,6 +80,11 @@ pub fn decide(
     }
     let Judgement { verdict, code, rule, reason, risk } =
         config.policy.judge(call, &content.args, situation.severity, &situation.memory);
+    // A reason may quote the call, and it goes on the record.
+    let reason = match settings.capture {
+        Capture::Content => reason,
+        Capture::None => format!("decided by the rule `{rule}`; this agent's content is not kept"),
+    };
     let code = code.map(|code| code.to_string()).unwrap_or_default();
     as_mode_says(
         CheckResponse { verdict: verdict.into(), code, rule, reason, risk, ..answer },
@@ -223,6 +228,24 @@ mod tests {
         assert_eq!(code(&write, &[], Mode::Enforce), "unavailable");
         assert_eq!(code(&write, &[], Mode::Observe), "");
         assert_eq!(code(&read, &[kill], Mode::Observe), "killed");
+    }
+
+    #[test]
+    fn no_reason_quotes_a_call_whose_content_is_not_kept() {
+        let args = Some(serde_json::json!({ "command": "rm -rf /srv/patients" }).into());
+        let call = Event {
+            kind: EventKind::ToolCall.into(),
+            tool: "bash".into(),
+            args,
+            ..Event::default()
+        };
+        let quotes_it = |yaml| {
+            let config = Config::parse("test", yaml).unwrap();
+            decide(&call, &Content::of(&call).unwrap(), &Situation::default(), &config)
+                .reason
+                .contains("patients")
+        };
+        assert_eq!(["", "defaults: { capture: none }"].map(quotes_it), [true, false]);
     }
 
     #[test]

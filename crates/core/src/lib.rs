@@ -7,6 +7,7 @@
 pub mod admit;
 mod backdate;
 pub mod budget;
+mod cel;
 pub mod check;
 pub mod config;
 pub mod detect;

@@ -1,12 +1,12 @@
 //! A CEL condition over a run's figures, checked when the configuration is read.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use cel::{Context, Env, Program, Value};
+use cel::{Context, Program, Value};
 use serde::{Deserialize, Deserializer, de};
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+use crate::cel::ENV;
 
 /// What a condition can ask about. `docs/detectors.md` defines each.
 #[derive(Debug, Default)]

@@ -4,9 +4,8 @@ mod facts;
 mod lint;
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value, extensions};
+use cel::{Context, ExecutionError, IdedExpr, Value};
 use fleetward_proto::{Event, Severity};
 use fleetward_risk::{Assessment, Command};
 use serde::{Deserialize, Deserializer, de};
@@ -14,16 +13,7 @@ use serde::{Deserialize, Deserializer, de};
 pub(super) use self::facts::{Facts, Variable};
 use super::Call;
 use super::contract::Contracts;
-
-/// Loops over the arguments can nest, and the caller chooses how long they are.
-const MOST_ITERATIONS: u64 = 200_000;
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.add_extension(extensions::strings).expect("the extension fits the standard library");
-    env.set_options(RuntimeOptions::default().with_max_iterations(MOST_ITERATIONS));
-    Arc::new(env)
-});
+use crate::cel::ENV;
 
 #[derive(Debug)]
 pub(super) struct Condition {

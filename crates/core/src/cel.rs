@@ -1,0 +1,33 @@
+//! The CEL that rules and custom detectors are written in.
+
+use std::sync::{Arc, LazyLock};
+
+use cel::common::types::{CelBool, CelString};
+use cel::{Env, ExecutionError, RuntimeOptions, extensions};
+use quick_cache::sync::Cache;
+use regex::Regex;
+
+/// Loops over the arguments can nest, and the caller chooses how long they are.
+const MOST_ITERATIONS: u64 = 200_000;
+const CACHED_PATTERNS: usize = 1024;
+
+pub(crate) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    env.add_extension(extensions::strings).expect("the extension fits the standard library");
+    cel::add_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>, id = "matches")
+        .expect("the library's own is left out");
+    cel::add_member_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>)
+        .expect("the library's own is left out");
+    env.set_options(RuntimeOptions::default().with_max_iterations(MOST_ITERATIONS));
+    Arc::new(env)
+});
+
+/// The library's own compiles its pattern on every use, which costs more than the rest of a check.
+fn matches(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelBool, ExecutionError> {
+    static COMPILED: LazyLock<Cache<String, Arc<Regex>>> =
+        LazyLock::new(|| Cache::new(CACHED_PATTERNS));
+    let compiled =
+        COMPILED.get_or_insert_with(pattern.inner(), || Regex::new(pattern.inner()).map(Arc::new));
+    let compiled = compiled.map_err(|error| ExecutionError::function_error("matches", error))?;
+    Ok(compiled.is_match(text.inner()).into())
+}
