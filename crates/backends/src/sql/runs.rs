@@ -110,6 +110,7 @@ impl Session {
         for event in events {
             runs.entry((&event.run, &event.agent)).or_insert_with(|| Totals::of(event)).add(event);
         }
+        // Sums stop short of overflowing, which would fail this batch for ever.
         let add = "ON CONFLICT (run, agent) DO UPDATE SET
                        root = CASE WHEN run_records.parent IS NULL THEN excluded.root ELSE run_records.root END,
                        body = CASE WHEN run_records.parent IS NULL AND excluded.parent IS NOT NULL
@@ -123,8 +124,9 @@ impl Session {
                        ended_at = excluded.ended_at,
                        events = run_records.events + excluded.events,
                        failures = run_records.failures + excluded.failures,
-                       tokens = run_records.tokens + excluded.tokens,
-                       cost_micros = run_records.cost_micros + excluded.cost_micros,
+                       tokens = run_records.tokens + CASE WHEN run_records.tokens < 4e18 THEN excluded.tokens ELSE 0 END,
+                       cost_micros = run_records.cost_micros
+                           + CASE WHEN run_records.cost_micros < 4e18 THEN excluded.cost_micros ELSE 0 END,
                        scores = run_records.scores + excluded.scores,
                        score_sum = run_records.score_sum + excluded.score_sum
                    RETURNING run, agent, events";

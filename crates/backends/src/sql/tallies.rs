@@ -74,10 +74,12 @@ impl Session {
             },
         );
         let target = "version_totals AS t (agent, version, first_seen_at, last_seen_at, body, runs, calls, failures, tokens, cost_micros, scores, score_sum)";
+        // Sums stop short of overflowing, which would fail this batch for ever.
         let add = "ON CONFLICT (agent, version) DO UPDATE SET body = excluded.body,
                        last_seen_at = CASE WHEN excluded.last_seen_at > t.last_seen_at THEN excluded.last_seen_at ELSE t.last_seen_at END,
                        runs = t.runs + excluded.runs, calls = t.calls + excluded.calls, failures = t.failures + excluded.failures,
-                       tokens = t.tokens + excluded.tokens, cost_micros = t.cost_micros + excluded.cost_micros,
+                       tokens = t.tokens + CASE WHEN t.tokens < 4e18 THEN excluded.tokens ELSE 0 END,
+                       cost_micros = t.cost_micros + CASE WHEN t.cost_micros < 4e18 THEN excluded.cost_micros ELSE 0 END,
                        scores = t.scores + excluded.scores, score_sum = t.score_sum + excluded.score_sum";
         self.insert(target, rows.collect(), add).await.map(drop)
     }
