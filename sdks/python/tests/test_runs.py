@@ -52,6 +52,7 @@ def test_a_tool_outside_any_run_uses_one_for_the_process(plane, client, agent):
     client.close(PATIENCE)
 
     calls = of_kind("tool_call", plane.ended(run))
+    assert len({call["args"].pop("self") for call in calls}) == 1
     assert [call["args"] for call in calls] == [
         {"order": 7, "region": "eu"},
         {"order": 8, "region": "eu", "fresh": True},

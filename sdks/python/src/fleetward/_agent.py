@@ -2,6 +2,7 @@
 
 import base64
 import os
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Mapping
@@ -24,11 +25,17 @@ class Agent:
     """Made by `Client.agent`."""
 
     def __init__(self, link: Link, name: str, version: str, labels: Mapping[str, str]) -> None:
-        self.name, self.version, self.labels = name, version, dict(labels)
+        self.name, self.version, self.labels = name, version, _as_text(labels)
+        #: Agents that agree in this are bound by the same kills.
+        self._kind = (name, version, frozenset(self.labels.items()))
         self._link = link
-        identity = Identity(agent=name, version=version, labels=labels)
+        identity = Identity(agent=name, version=version, labels=self.labels)
         self._standing = link.standings.follow(Source(identity, Lineage()))
         self._process_runs: dict[int, Run] = {}
+        #: The process of each block in which one of its runs is current.
+        self._blocks: dict[object, int] = {}
+        #: The last run whose block was left under a kill. Its work may still be queued in a pool.
+        self._killed: Run | None = None
         weakref.finalize(self, link.departed.append, self._standing).atexit = False
 
     def __repr__(self) -> str:
@@ -39,7 +46,7 @@ class Agent:
         goal: str = "",
         *,
         id: str | None = None,
-        end_user: str = "",
+        end_user: str | int | None = None,
         labels: Mapping[str, str] | None = None,
         parent: Run | str | None = None,
         root: bool = False,
@@ -51,7 +58,8 @@ class Agent:
         run's `with` block waits for its events to be sent, as a serverless function must.
         """
         parent = parent or (None if root else current_run())
-        run = self._open(id or str(uuid.uuid4()), parent, end_user, labels or {}, flush)
+        user = "" if end_user is None else str(end_user)
+        run = self._open(str(id or uuid.uuid4()), parent, user, _as_text(labels or {}), flush)
         self._link.own(run._standing)
         run._begin(goal)
         return run
@@ -65,10 +73,30 @@ class Agent:
         return self._follow(Source(identity, Lineage(ancestors=ancestors)), None, flush=False)
 
     def current_run(self) -> Run:
-        """The current run, or else the one that this agent keeps for the process."""
-        if run := current_run() or self._process_runs.get(os.getpid()):
+        """The current run, a child of it if it is another agent's, or else the `process_run`.
+
+        Raises `Invalid` if the caller may be working for a run that it was not handed.
+        """
+        if run := current_run():
+            return run._run_of(self)
+        if os.getpid() in self._blocks.copy().values() or self._may_outlive_a_kill():
+            raise Invalid(
+                f"{self.name} has runs under way and this call is in none, so it could escape a "
+                "kill. Hand a thread its run with `run.carry(function)`, or use "
+                "`agent.process_run().carry(function)` for work that belongs to no run"
+            )
+        return self.process_run()
+
+    def _may_outlive_a_kill(self) -> bool:
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        return not on_main_thread and bool(self._killed and self._killed._standing.kill())
+
+    def process_run(self) -> Run:
+        """The run that this agent keeps for the process, for work that belongs to no other."""
+        if run := self._process_runs.get(os.getpid()):
             return run
         fresh = self._open(str(uuid.uuid4()))
+        fresh._is_for_process = True
         run = self._process_runs.setdefault(os.getpid(), fresh)
         if run is fresh:
             self._link.own(run._standing)
@@ -116,6 +144,10 @@ class Agent:
         run = Run(self, link, link.standings.follow(source, self._standing, elder), flush)
         link.wake()
         return run
+
+
+def _as_text(labels: Mapping[str, object]) -> dict[str, str]:
+    return {str(name): str(value) for name, value in labels.items()}
 
 
 def _parse(lineage: str) -> Lineage:

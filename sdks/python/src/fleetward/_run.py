@@ -1,31 +1,37 @@
 """One task or conversation of an agent."""
 
 import base64
+import functools
 import inspect
 import logging
+import os
+import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack
 
 from . import _cancellation, _events
-from ._content import describe
+from ._content import describe, to_json
 from ._errors import Held, Invalid, Refusal, Unavailable
 from ._events import CallFields, EventFields, Kind
 from ._link.holds import until_answered
 from ._link.link import Link
-from ._link.question import Question
+from ._link.question import Clearance, Question
 from ._link.standing import Standing
 from ._link.waiting import Deadline
 from ._permit import Guidance, Permit
-from ._proto.event_pb2 import Lineage
+from ._proto.event_pb2 import EVENT_KIND_TOOL_CALL, Lineage
 
 if TYPE_CHECKING:
     from ._agent import Agent
 
 log = logging.getLogger("fleetward")
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 #: Far more than are ever in force on one run.
 _REMEMBERED_STEERS = 64
@@ -50,6 +56,9 @@ class Run:
         self.id = standing.source.identity.run
         self._link, self._standing, self._flush = link, standing, flush
         self._taken_steers: dict[str, object] = {}
+        #: The children made for other agents that act within this run. They end with it.
+        self._guests: dict[object, Run] = {}
+        self._is_for_process = False
         weakref.finalize(self, link.departed.append, standing).atexit = False
 
     def __repr__(self) -> str:
@@ -63,6 +72,20 @@ class Run:
     def _path(self) -> Lineage:
         source = self._standing.source
         return Lineage(ancestors=[*source.lineage.ancestors, source.identity])
+
+    def _run_of(self, agent: "Agent") -> "Run":
+        """The run that `agent` acts in from here. In another's, a kill of `agent` would miss."""
+        if agent._kind == self.agent._kind:
+            return self
+        if guest := self._guests.get(agent._kind):
+            return guest
+        fresh = agent._open(str(uuid.uuid4()), self)
+        fresh._is_for_process = self._is_for_process
+        guest = self._guests.setdefault(agent._kind, fresh)
+        if guest is fresh:
+            guest._link.own(guest._standing)
+            guest._begin("")
+        return guest
 
     # Reporting
 
@@ -95,8 +118,15 @@ class Run:
         self.emit("run_started", goal=goal)
 
     def _finish(self, error: object) -> None:
+        self._record_end(describe(error), ok=error is None)
+
+    def _record_end(self, result: object = None, ok: bool | None = None) -> None:
+        guests, self._guests = self._guests, {}
+        for guest in list(guests.values()):
+            if guest._link.disown(guest._standing):
+                guest._record_end()
         self._standing.ended = True
-        self.emit("run_ended", describe(error), ok=error is None)
+        self.emit("run_ended", result, ok=ok)
 
     # Asking
 
@@ -153,7 +183,7 @@ class Run:
                 raise TypeError("only an async tool can have async preconditions")
             question = self._ask(kind, {**call, "preconditions": seen})
             try:
-                return Permit(self, question.check(), question.event)
+                return self._permit(question.check(), question, call)
             except Held as held:
                 call.update(hold=held.hold, call_id=question.event.call_id)
                 waits = until_answered(self._link, self._standing, held, deadline)
@@ -175,13 +205,23 @@ class Run:
                 seen = await seen
             question = self._ask(kind, {**call, "preconditions": seen})
             try:
-                return Permit(self, await self._link.in_background(question.check), question.event)
+                return self._permit(await self._link.in_background(question.check), question, call)
             except Held as held:
                 call.update(hold=held.hold, call_id=question.event.call_id)
                 waits = until_answered(self._link, self._standing, held, deadline)
             with closing(waits):
                 for condition, timeout in waits:
                     await self._standing.changed.wait_async(condition, timeout)
+
+    def _permit(self, clearance: Clearance, question: Question, call: dict[str, Any]) -> Permit:
+        """Another thread or task may have changed the arguments while the plane judged them."""
+        event, args = question.event, call["args"]
+        permit = Permit(self, clearance, event)
+        if event.kind == EVENT_KIND_TOOL_CALL and not _is_written_as(args, event.args.text):
+            changed = Invalid("the arguments changed while the call was being checked")
+            permit.failed(changed)
+            raise changed
+        return permit
 
     def _ask(self, kind: Kind, fields: dict[str, Any]) -> Question:
         fields["id"] = self._link.new_id()
@@ -243,15 +283,37 @@ class Run:
     @contextmanager
     def activate(self) -> Iterator[Self]:
         """Makes this the current run without ending it afterwards, as in another thread."""
-        token = _current.set(self)
+        token, block = _current.set(self), object()
+        self._open_block(block)
         try:
             yield self
         finally:
+            self._close_block(block)
             _current.reset(token)
+
+    def carry(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Wraps a blocking function, so that this is its current run on any thread."""
+
+        @functools.wraps(function)
+        def carried(*args: P.args, **kwargs: P.kwargs) -> R:
+            with self.activate():
+                return function(*args, **kwargs)
+
+        return carried
+
+    def _open_block(self, block: object) -> None:
+        if not self._is_for_process:
+            self.agent._blocks[block] = os.getpid()
+
+    def _close_block(self, block: object) -> None:
+        if not self._is_for_process and self._standing.kill():
+            self.agent._killed = self
+        self.agent._blocks.pop(block, None)
 
     def __enter__(self) -> Self:
         self._outer = _current.get()
         _current.set(self)
+        self._open_block(self._standing)
         return self
 
     def __exit__(
@@ -288,12 +350,20 @@ class Run:
         # Not `reset`: a generator's block may be left in another context than it was entered in.
         if _current.get() is self:
             _current.set(self._outer)
+        self._close_block(self._standing)
         self.end(None if isinstance(error, SystemExit) and not error.code else error)
 
     async def _flush_if_asked(self) -> None:
         if self._flush:
             with _logging_unflushed():
                 await self._link.flush_async(self._link.settings.exit_timeout)
+
+
+def _is_written_as(args: object, text: str) -> bool:
+    try:
+        return args is None or to_json(args) == text
+    except Exception:
+        return False
 
 
 @contextmanager

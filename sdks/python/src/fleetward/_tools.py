@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypedDict, TypeVar, cast
 
 from ._events import Contract
+from ._receivers import name_of
 from ._run import Run
 
 P = ParamSpec("P")
@@ -44,7 +45,7 @@ def guard(
     @functools.wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
         run = find_run()
-        with run.check_tool(**question(args, kwargs)) as permit:
+        with run.check_tool(**question(args, kwargs)) as permit, run.activate():
             result = function(*args, **kwargs)
             permit.succeeded(result)
             return result
@@ -54,7 +55,7 @@ def guard(
         run = find_run()
         permit = await run.acheck_tool(**question(args, kwargs))
         async with run.cancel_on_kill():
-            with permit:
+            with permit, run.activate():
                 result = await cast(Any, function)(*args, **kwargs)
                 permit.succeeded(result)
                 return result
@@ -74,6 +75,8 @@ def _by_name(
         if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
             # A keyword may share its name with a positional argument, and must not hide it.
             named.update({name: value} if named.keys() & value.keys() else value)
-        elif position > 0 or name not in ("self", "cls"):
+        elif position == 0 and name in ("self", "cls"):
+            named[name] = name_of(value)
+        else:
             named[name] = value
     return named

@@ -66,7 +66,7 @@ class FleetwardMiddleware(AgentMiddleware[_State, Any]):
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         outer = current_run()
-        if outer and outer.agent.name == self._agent.name:
+        if outer and outer.agent._kind == self._agent._kind:
             return {"fleetward_lineage": outer.lineage, "fleetward_ends_run": False}
         thread = None if outer else _thread_id()
         lineage = self._lineage_of(thread or str(uuid.uuid4()), outer)

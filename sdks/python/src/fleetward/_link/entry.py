@@ -66,8 +66,12 @@ class Entry:
 def _stand_in(content: bytes) -> str:
     """None of the content is kept, since a secret cut in two would get past redaction.
 
-    The hash keeps different values from looking like a loop. It is in letters because loop
-    detection passes over hex strings, which are mostly request ids.
+    The hash keeps different values from looking like a loop.
     """
-    letters = hashlib.sha256(content).hexdigest()[:16].translate(_HEX_TO_LETTERS)
+    letters = in_letters(hashlib.sha256(content).hexdigest()[:16])
     return f'"[{len(content)} bytes not sent, hash {letters}]"'
+
+
+def in_letters(hex: str) -> str:
+    """Loop detection passes over hex strings, which are mostly request ids."""
+    return hex.translate(_HEX_TO_LETTERS)
