@@ -178,3 +178,71 @@ def test_an_agent_called_from_a_tool_is_a_child(plane, client, agent):
 
     (child,) = eventually(lambda: plane.runs(f"{agent.name}-helper"))
     assert [it["run"] for it in child["lineage"]["ancestors"]] == [agent.name]
+
+
+def tool_graph(agent, tools):
+    guard = FleetwardMiddleware(agent)
+    node = ToolNode(
+        tools, wrap_tool_call=guard.wrap_tool_call, awrap_tool_call=guard.awrap_tool_call
+    )
+    graph = StateGraph(MessagesState).add_node(node).add_edge(START, "tools")
+    return graph.compile(InMemorySaver())
+
+
+def a_note_and_two_refunds():
+    turn = [calls("note", text="hi"), calls("refund", order=1), calls("refund", order=2)]
+    return AIMessage("", tool_calls=[it.tool_calls[0] for it in turn])
+
+
+def test_a_kill_binds_a_tool_node_within_another_agents_run(plane, client, agent, invoke):
+    lookup, ran = recording_tool("lookup")
+    graph = tool_graph(agent, [lookup])
+    plane.restrict("kill", agent=agent.name)
+
+    with client.agent(f"{agent.name}-planner").run(), pytest.raises(fleetward.Killed):
+        invoke(graph, {"messages": [calls("lookup", order=7)]}, thread(agent.name))
+    assert not ran
+
+
+def test_a_tool_node_with_several_calls_waits_in_place(plane, agent, invoke):
+    (refund, refunded), (note, noted) = recording_tool("refund"), recording_tool("note")
+    graph = tool_graph(agent, [refund, note])
+
+    def approve_both():
+        for _ in range(2):
+            plane.decide("approved", agent=agent.name)
+
+    with meanwhile(approve_both):
+        result = invoke(graph, {"messages": [a_note_and_two_refunds()]}, thread(agent.name))
+
+    assert "__interrupt__" not in result
+    assert (len(noted), sorted(it["order"] for it in refunded)) == (1, [1, 2])
+
+
+def test_several_interrupts_are_resumed_by_id_and_each_call_runs_once(plane, agent, invoke):
+    (refund, refunded), (note, noted) = recording_tool("refund"), recording_tool("note")
+    model = ScriptedModel(script=iter([a_note_and_two_refunds(), AIMessage("Done.")]))
+    graph = create_agent(
+        model, [refund, note], middleware=[FleetwardMiddleware(agent)], checkpointer=InMemorySaver()
+    )
+
+    result = invoke(graph, TASK, thread(agent.name))
+    for waiting in (2, 1):
+        held = result["__interrupt__"]
+        assert len(held) == waiting
+        plane.call("decide_hold", id=held[0].value["hold"], state="approved")
+        result = invoke(graph, Command(resume={it.id: True for it in held}), thread(agent.name))
+
+    assert result["messages"][-1].text == "Done."
+    assert (len(noted), sorted(it["order"] for it in refunded)) == (1, [1, 2])
+
+
+def test_the_model_is_told_of_preconditions_that_raise(agent, invoke):
+    model = ScriptedModel(script=iter([calls("lookup", order_id=7), AIMessage("Sorry.")]))
+    lookup, ran = recording_tool("lookup")
+    guard = FleetwardMiddleware(agent, tools={"lookup": {"preconditions": lambda order: order}})
+
+    result = invoke(create_agent(model, [lookup], middleware=[guard]), TASK)
+
+    assert not ran
+    assert "order_id" in result["messages"][-2].text

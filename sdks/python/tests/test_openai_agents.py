@@ -240,3 +240,26 @@ def test_the_tools_of_an_mcp_server_are_checked(go):
 def test_a_guarded_agent_does_not_run_outside_a_run():
     with pytest.raises(UserError, match="within"):
         asyncio.run(Runner.run(guard(shop(ScriptedModel([DONE]), [])), "Hello"))
+
+
+def test_the_model_is_told_of_preconditions_that_raise(go):
+    async def status(order):
+        raise LookupError(f"no order {order}")
+
+    model, ran = ScriptedModel([calls("unlock", order_id=7), calls("unlock", order=8), DONE]), []
+
+    go(guard(shop(model, ran), tools={"unlock": {"preconditions": status}}))
+
+    assert not ran
+    misnamed, missing = (call.input[-1]["output"] for call in model.calls[1:])
+    assert "not made (invalid)" in misnamed
+    assert "no order 8" in missing
+
+
+def test_the_calls_of_one_turn_say_so(plane, agent, go):
+    together = calls("unlock", order=1) + calls("unlock", order=2)
+
+    go(guard(shop(ScriptedModel([together, calls("unlock", order=3), DONE]), [])))
+
+    first, second, third = (it["turn"] for it in of_kind("tool_call", plane.ended(agent.name)))
+    assert first == second != third

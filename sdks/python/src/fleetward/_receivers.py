@@ -1,6 +1,7 @@
 """Names the object that a guarded method is called on, and sends none of its state."""
 
 import hashlib
+import inspect
 import os
 import pickle
 import weakref
@@ -21,9 +22,8 @@ def name_of(receiver: object) -> object:
     """Objects that start out alike share a name, and each keeps its own as its state moves on."""
     if isinstance(receiver, type):
         return receiver.__qualname__
-    if hasattr(type(receiver), "fleetward_id") or "fleetward_id" in getattr(
-        receiver, "__dict__", ()
-    ):
+    # Not `hasattr`: a proxy claims to have every attribute.
+    if inspect.getattr_static(receiver, "fleetward_id", None) is not None:
         return receiver.fleetward_id  # type: ignore[attr-defined]
     key = id(receiver)
     if known := _names.get(key) or _pinned.get(key, (None, ""))[1]:

@@ -2,9 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ParamSpec, TypedDict, TypeVar, cast
 
+from ._content import describe
+from ._errors import Invalid, Refusal
 from ._events import Contract
 from ._receivers import name_of
 from ._run import Run
@@ -62,6 +65,31 @@ def guard(
 
     is_async = inspect.iscoroutinefunction(function)
     return cast(Callable[P, R], guarded_async) if is_async else guarded
+
+
+def on_models_args(preconditions: Callable[..., object], args: object) -> Callable[[], object]:
+    """A model may send any arguments, so a failure to read is a refusal that it can be told of."""
+
+    async def finish(reading: Awaitable[object]) -> object:
+        with _refusing_on_failure():
+            return await reading
+
+    def read() -> object:
+        with _refusing_on_failure():
+            seen = preconditions(**args) if isinstance(args, dict) else preconditions()
+        return finish(seen) if inspect.isawaitable(seen) else seen
+
+    return read
+
+
+@contextmanager
+def _refusing_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Invalid(f"its preconditions cannot be read: {describe(error)}") from error
 
 
 def _by_name(

@@ -23,7 +23,7 @@ from ._errors import RECOVERABLE, Held, Refusal, told_to_model
 from ._events import Usage
 from ._permit import Permit
 from ._run import Run, current_run
-from ._tools import ToolOptions
+from ._tools import ToolOptions, on_models_args
 
 __all__ = ["FleetwardMiddleware"]
 
@@ -43,7 +43,8 @@ class FleetwardMiddleware(AgentMiddleware[_State, Any]):
     """Checks and reports every model and tool call. List it last, so that it sees them as made.
 
     `tools` gives options by tool name, as for `Agent.tool`. `models` gives the model for a
-    reroute's name. With `interrupt_on_hold` off, or with no `thread_id`, a held call waits.
+    reroute's name. A held call waits in place with `interrupt_on_hold` off, with no `thread_id`,
+    or when its node has other calls.
     """
 
     state_schema = _State
@@ -163,20 +164,20 @@ class FleetwardMiddleware(AgentMiddleware[_State, Any]):
         name, args = request.tool_call["name"], request.tool_call["args"]
         call: dict[str, Any] = {**self._options.get(name, {})}
         if read := call.get("preconditions"):
-            call["preconditions"] = functools.partial(read, **args)
-        if self._interrupts():
+            call["preconditions"] = on_models_args(read, args)
+        if self._interrupts(request):
             call["wait"] = 0
         # The calls of one model turn run in one step of the graph, from one checkpoint.
         step = request.runtime.execution_info
         turn = step.checkpoint_id if step else ""
         return {"tool": call.pop("name", name), "args": args, "turn": turn, **call}
 
-    def _interrupts(self) -> bool:
-        return self._interrupt_on_hold and _thread_id() is not None
+    def _interrupts(self, request: ToolCallRequest) -> bool:
+        return self._interrupt_on_hold and _thread_id() is not None and _is_alone(request)
 
     def _interrupted(self, request: ToolCallRequest, refusal: Refusal) -> bool:
         """Suspends the graph on a hold. What it is resumed with counts for nothing."""
-        if not (isinstance(refusal, Held) and self._interrupts()):
+        if not (isinstance(refusal, Held) and self._interrupts(request)):
             return False
         tool, args = request.tool_call["name"], request.tool_call["args"]
         interrupt({"hold": refusal.hold, "reason": refusal.reason, "tool": tool, "args": args})
@@ -186,6 +187,18 @@ class FleetwardMiddleware(AgentMiddleware[_State, Any]):
 def _thread_id() -> str | None:
     thread = get_config().get("configurable", {}).get("thread_id")
     return None if thread is None else str(thread)
+
+
+def _is_alone(request: ToolCallRequest) -> bool:
+    """Whether the call is known to be its node's only one. A resumed node runs them all again."""
+    state = request.state
+    if isinstance(state, Mapping) and state.get("fleetward_lineage"):
+        return True  # `create_agent` gives each call a task of its own.
+    if isinstance(state, Mapping):
+        state = state.get("messages")
+    messages = state if isinstance(state, list) else getattr(state, "messages", [])
+    turn = next((it for it in reversed(messages) if isinstance(it, AIMessage)), AIMessage(""))
+    return [it["id"] for it in turn.tool_calls] == [request.tool_call["id"]]
 
 
 def _name_field(model: BaseChatModel) -> str | None:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -81,7 +82,8 @@ class _Guard:
 
         async def get_all_tools(agent: Agent[Any], context: RunContextWrapper[Any]) -> list[Tool]:
             tools = await base.get_all_tools(agent, context)
-            return [guard_tool(tool, self._options.get(tool.name, {})) for tool in tools]
+            turn = str(uuid.uuid4())  # The runner asks for its tools once on every turn.
+            return [guard_tool(tool, self._options.get(tool.name, {}), turn) for tool in tools]
 
         def after_clone(agent: Agent[Any]) -> None:
             base.__post_init__(agent)

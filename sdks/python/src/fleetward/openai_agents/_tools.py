@@ -29,18 +29,18 @@ from agents.tool import (
 
 from .._errors import RECOVERABLE, told_to_model
 from .._permit import Permit
-from .._tools import ToolOptions
+from .._tools import ToolOptions, on_models_args
 from ._scope import raising_through_runner, required_run
 
 
-def guard_tool(tool: Tool, options: ToolOptions) -> Tool:
+def guard_tool(tool: Tool, options: ToolOptions, turn: str) -> Tool:
     """Tools that the provider runs, and computer use, come back as they are."""
     if isinstance(tool, FunctionTool):
-        return _guard_function(tool, options)
+        return _guard_function(tool, options, turn)
     if not isinstance(tool, ShellTool | LocalShellTool | CustomTool | ApplyPatchTool):
         return tool
     guarded = copy.copy(tool)
-    wrap = functools.partial(_guard_executor, tool.name, options)
+    wrap = functools.partial(_guard_executor, tool.name, options, turn)
     if isinstance(guarded, ShellTool) and guarded.executor:
         guarded.executor = wrap(guarded.executor, _commands)
     elif isinstance(guarded, LocalShellTool):
@@ -52,14 +52,14 @@ def guard_tool(tool: Tool, options: ToolOptions) -> Tool:
     return guarded
 
 
-async def _check(name: str, args: object, options: ToolOptions) -> Permit:
+async def _check(name: str, args: object, options: ToolOptions, turn: str) -> Permit:
     call: dict[str, Any] = dict(options)
-    if (read := call.get("preconditions")) and isinstance(args, dict):
-        call["preconditions"] = functools.partial(read, **args)
-    return await required_run().acheck_tool(call.pop("name", name), args, **call)
+    if read := call.get("preconditions"):
+        call["preconditions"] = on_models_args(read, args)
+    return await required_run().acheck_tool(call.pop("name", name), args, turn=turn, **call)
 
 
-def _guard_function(tool: FunctionTool, options: ToolOptions) -> FunctionTool:
+def _guard_function(tool: FunctionTool, options: ToolOptions, turn: str) -> FunctionTool:
     """Checks in a guardrail, so that waiting on a hold does not count toward the tool's timeout."""
     # The runner asks for its tools on every turn, so this lasts no longer than one.
     permits: dict[str, Permit] = {}
@@ -69,7 +69,7 @@ def _guard_function(tool: FunctionTool, options: ToolOptions) -> FunctionTool:
         with raising_through_runner():
             try:
                 args = _parsed(context.tool_arguments)
-                permits[context.tool_call_id] = await _check(tool.name, args, options)
+                permits[context.tool_call_id] = await _check(tool.name, args, options, turn)
             except RECOVERABLE as refusal:
                 return ToolGuardrailFunctionOutput.reject_content(told_to_model(refusal))
         return ToolGuardrailFunctionOutput.allow()
@@ -100,6 +100,7 @@ def _guard_function(tool: FunctionTool, options: ToolOptions) -> FunctionTool:
 def _guard_executor(
     name: str,
     options: ToolOptions,
+    turn: str,
     execute: Callable[..., Any],
     args_of: Callable[..., object],
     refused: Callable[[str], object] = str,
@@ -107,7 +108,7 @@ def _guard_executor(
     async def guarded(*request: Any) -> Any:
         with raising_through_runner():
             try:
-                permit = await _check(name, args_of(*request), options)
+                permit = await _check(name, args_of(*request), options, turn)
             except RECOVERABLE as refusal:
                 return refused(told_to_model(refusal))
             async with required_run().cancel_on_kill():
