@@ -227,11 +227,28 @@ function json(value: unknown): wire.Json | undefined {
 
 function stringify(value: unknown): string | undefined {
   try {
-    return JSON.stringify(value);
+    // A replacer is slower, so only values that may need one pay for it.
+    const text = JSON.stringify(value) as string | undefined;
+    if (!text?.includes("{}")) return text;
   } catch {
-    // A replacer is slower, so only values that need one pay for it.
-    return JSON.stringify(value, (_, it: unknown) => (typeof it === "bigint" ? String(it) : it));
+    // It may hold a bigint.
   }
+  return JSON.stringify(value, (_, it: unknown) => plain(it));
+}
+
+/** `JSON.stringify` throws on a bigint, and writes every `Map` and `Set` as `{}`. */
+function plain(value: unknown): unknown {
+  if (typeof value === "bigint") return String(value);
+  if (value instanceof Set) return [...value];
+  if (!(value instanceof Map)) return value;
+  const hasNames = [...value.keys()].every((key) => typeof key === "string");
+  return hasNames ? Object.fromEntries(value) : [...value];
+}
+
+/** Throws unless `args` still are what `call` was checked with. */
+export function requireSameArgs(call: wire.Event, args: unknown): void {
+  if (json(args)?.text === call.args?.text) return;
+  throw new InvalidError("invalid", "the arguments changed while the call was being checked");
 }
 
 export function jsonOrExcuse(value: unknown): wire.Json | undefined {

@@ -1,4 +1,5 @@
 import { messageOf } from "./errors.js";
+import { requireSameArgs } from "./events.js";
 import type { AgentEvent, Measurements } from "./events.js";
 import type { Clearance } from "./link/question.js";
 import type * as wire from "./wire.js";
@@ -68,6 +69,11 @@ export class Permit extends Guidance {
     this.#call = call;
     this.#emit = emit;
     this.model = (call.tool ? undefined : this.reroutedModel) ?? call.model ?? "";
+  }
+
+  /** @internal The caller keeps the arguments, and may have changed them since the check. */
+  requireSameArgs(args: unknown): void {
+    requireSameArgs(this.#call, args);
   }
 
   /** Records the tool's result or the model's response. Only a call's first report counts. */

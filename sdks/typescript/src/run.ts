@@ -150,6 +150,7 @@ export class Run {
   ): Promise<Result> {
     const permit = await this.check(call, options);
     return this.perform(permit, options.signal, async (signal) => {
+      permit.requireSameArgs(call.args);
       const result = await execute({ signal, run: this });
       permit.succeeded(result);
       return result;

@@ -45,6 +45,29 @@ for (const transport of TRANSPORT_NAMES) {
       assertIncludes((await site.record(guest))[0], { agent: coder });
     });
 
+    test("a tool does not run with arguments that changed during its check", async (t) => {
+      const agent = site.connect(t, transport).agent(uniqueName());
+      const archive = agent.tool<Set<number>, never>("archive", () => assert.fail("it ran"));
+      const orders = new Set([7]);
+      const calling = archive(orders);
+      orders.add(8);
+      await assert.rejects(calling, InvalidError);
+    });
+
+    test("maps and sets are recorded, so a pager is no loop", async (t) => {
+      const agent = site.connect(t, transport).agent(uniqueName());
+      let page = 0;
+      const next = agent.tool<object, unknown>("next_page", () => new Map([["page", page++]]));
+      const id = await agent.run(async (run) => {
+        await next({ tags: new Set([1n]), byId: new Map([[7, "paid"]]) });
+        while (page < 20) await next({});
+        return run.id;
+      });
+      const [, call, result] = await site.record(id);
+      assertIncludes(call, { args: { tags: ["1"], byId: [[7, "paid"]] } });
+      assertIncludes(result, { result: { page: 0 } });
+    });
+
     test("a kill follows a lineage into another client", async (t) => {
       const parent = site.connect(t, transport).agent(uniqueName()).start();
       const lineage = JSON.parse(JSON.stringify(parent.lineage)) as Lineage;
