@@ -66,8 +66,9 @@ CREATE TABLE event_records (
     args text,
     result text,
     body blob NOT NULL,
-    -- A call and its result may both go by the provider's id for the call.
-    PRIMARY KEY (run, agent, id, kind)
+    -- A hash of a call. With `kind`, it keeps different events that were given one id.
+    variant integer NOT NULL,
+    PRIMARY KEY (run, agent, id, kind, variant)
 );
 
 CREATE TABLE decision_records (

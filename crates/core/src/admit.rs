@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use fleetward_proto::{Admitted, Event, EventKind, Identity, Json, Labels, Scope, Timestamp};
+use prost::Message;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
@@ -14,7 +15,8 @@ pub const MAX_NAME_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4096;
 pub const MAX_LABELS: usize = 32;
 pub const MAX_ANCESTORS: usize = 256;
-/// With the other limits, this keeps a record under Kafka's default of one megabyte.
+/// Under Kafka's default limit on a message.
+const MAX_RECORD_BYTES: usize = 900_000;
 pub const MAX_KEPT_BYTES: usize = 64 << 10;
 /// What saying that something was cut may add to it.
 pub const CUT_NOTICE_BYTES: usize = 32;
@@ -28,6 +30,8 @@ pub(crate) const MAX_BUFFERED: Duration = Duration::from_hours(24);
 pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitted, Refusal> {
     validate(&event)?;
     event.read_only = event.read_only && !config.policy.declares_a_change(&event);
+    // A stream that ends with no usage is often reported as zeros, which would make it free.
+    event.usage = event.usage.filter(|usage| *usage != Default::default());
     let logprobs = std::mem::take(&mut event.logprobs);
     event.quality = event.quality.or_else(|| quality::from_logprobs(&logprobs));
     let mut args = parse("args", event.args.take().as_ref())?;
@@ -52,7 +56,13 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
     }
     event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
     event.cost_micros = event.cost_micros.or_else(|| cost_of(&event, config));
-    Ok(Admitted { event: Some(event), digest: Some(digest), decision: None })
+    let admitted = Admitted { event: Some(event), digest: Some(digest), decision: None };
+    if admitted.encoded_len() > MAX_RECORD_BYTES {
+        return Err(Refusal::too_large(format!(
+            "even cut to size, the event is over {MAX_RECORD_BYTES} bytes"
+        )));
+    }
+    Ok(admitted)
 }
 
 /// An unknown price stays unknown: the fallback is for budgets, and would mislead the detectors.

@@ -5,51 +5,17 @@
 use fleetward_proto::{
     CheckResponse, Code, Decision, Event, OutageRule, Restriction, Severity, Timestamp, Verdict,
 };
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
+use crate::Config;
 use crate::config::{Capture, Mode};
+pub use crate::content::Content;
 use crate::policy::{Judgement, RunMemory};
-use crate::{Config, Refusal, admit};
 
 /// Who verdicts are from.
 pub const GATEWAY: &str = "gateway";
 /// The rule of a verdict that a kill or a pause decided.
 pub const RESTRICTION_RULE: &str = "restriction";
 pub const OUTAGE_RULE: &str = "outage";
-
-/// A call's content, whole and unredacted: what will really run. It is judged and never stored.
-#[derive(Debug)]
-pub struct Content {
-    pub args: Value,
-    /// Of the tool, the model, the working folder, the state entered and the arguments.
-    pub args_digest: String,
-    /// Empty if there are none.
-    pub preconditions_digest: String,
-}
-
-impl Content {
-    pub fn of(call: &Event) -> Result<Self, Refusal> {
-        let args = admit::parse("args", call.args.as_ref())?.unwrap_or_default();
-        let preconditions = admit::parse("preconditions", call.preconditions.as_ref())?;
-        Ok(Self {
-            args_digest: digest(&(
-                &call.tool,
-                &call.model,
-                &call.working_folder,
-                &call.state,
-                &args,
-            )),
-            preconditions_digest: preconditions.as_ref().map(digest).unwrap_or_default(),
-            args,
-        })
-    }
-}
-
-/// Keys are sorted and spacing is gone, so only the meaning counts.
-fn digest(value: &impl serde::Serialize) -> String {
-    hex::encode(Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
-}
 
 /// What is known of a call's run when it asks.
 #[derive(Debug, Default)]
@@ -206,7 +172,7 @@ pub fn is_refusal_of_the_call(check: &Decision) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use fleetward_proto::{EventKind, Json, Measure};
+    use fleetward_proto::{EventKind, Measure};
 
     use super::*;
 
@@ -246,21 +212,5 @@ mod tests {
                 .contains("patients")
         };
         assert_eq!(["", "defaults: { capture: none }"].map(quotes_it), [true, false]);
-    }
-
-    #[test]
-    fn the_digest_follows_the_meaning_of_a_call() {
-        let digest = |tool: &str, args: &str| {
-            let call = Event {
-                tool: tool.into(),
-                args: Some(Json { text: args.into() }),
-                ..Event::default()
-            };
-            Content::of(&call).unwrap().args_digest
-        };
-        let approved = digest("pay", r#"{"to":"x","amount":100}"#);
-        assert_eq!(approved, digest("pay", r#"{ "amount": 100, "to": "x" }"#));
-        assert_ne!(approved, digest("pay", r#"{"to":"x","amount":50}"#));
-        assert_ne!(approved, digest("refund", r#"{"to":"x","amount":100}"#));
     }
 }

@@ -10,6 +10,7 @@ pub mod budget;
 mod cel;
 pub mod check;
 pub mod config;
+mod content;
 pub mod detect;
 pub mod digest;
 pub mod fleet;

@@ -104,17 +104,20 @@ fn the_deepest_json_allowed_is_kept_whole() {
 }
 
 #[test]
-fn the_largest_event_fits_in_a_kafka_record() {
-    let controls = "\0".repeat(1 << 20);
-    let largest = admitted("limits: {kept_bytes: 100000000}", |event| {
-        event.labels = labels(MAX_LABELS);
-        event.lineage = lineage(MAX_ANCESTORS, &event.labels);
-        event.args = Some(json!([controls]).into());
-        event.result = Some(Json::string(&controls));
-        event.goal = controls;
-    });
-    let size = largest.unwrap().encoded_len();
+fn whatever_is_admitted_fits_in_a_kafka_record() {
+    let largest = |ancestors| {
+        let controls = "\0".repeat(1 << 20);
+        admitted("limits: {kept_bytes: 100000000}", |event| {
+            event.labels = labels(MAX_LABELS);
+            event.lineage = lineage(ancestors, &event.labels);
+            event.args = Some(json!([controls]).into());
+            event.result = Some(Json::string(&controls));
+            event.goal = controls;
+        })
+    };
+    let size = largest(32).unwrap().encoded_len();
     assert!(size < 900_000, "{size} bytes");
+    assert_eq!(largest(MAX_ANCESTORS).unwrap_err().code, Code::TooLarge);
 }
 
 #[test]

@@ -60,15 +60,15 @@ impl Session {
         })
     }
 
-    /// The id of a row of the view that lies outside every chain.
+    /// The id of a row of the view, or of its table, that lies outside every chain.
     pub async fn stray_decision(&mut self) -> Result<Option<String>> {
         // A verifier finds each entry that the heads count, so a stray row is one too many.
-        let surplus = "SELECT count(*) - (SELECT CAST(coalesce(sum(entries), 0) AS bigint) FROM ledger_heads WHERE entries > 0)
-                       FROM decisions";
+        let surplus = "SELECT max(found) - (SELECT CAST(coalesce(sum(entries), 0) AS bigint) FROM ledger_heads WHERE entries > 0)
+                       FROM (SELECT count(*) AS found FROM decisions UNION ALL SELECT count(*) FROM decision_records) AS counts";
         if self.number(surplus, params![]).await? <= 0 {
             return Ok(None);
         }
-        let outside = "SELECT id FROM decisions v WHERE NOT EXISTS (
+        let outside = "SELECT id FROM (SELECT id FROM decisions UNION SELECT id FROM decision_records) AS v WHERE NOT EXISTS (
                            SELECT 1 FROM decision_records r JOIN ledger_heads h ON h.chain = r.chain
                            WHERE r.id = v.id AND r.entry BETWEEN 1 AND h.entries)
                        UNION ALL SELECT max(id) FROM decisions GROUP BY chain, entry HAVING count(*) > 1

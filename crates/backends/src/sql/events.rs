@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 
+use fleetward_core::ids;
 use fleetward_proto::{Admitted, Json, Named, Position, TimelineRequest};
 use prost::Message;
 
@@ -18,6 +19,7 @@ impl Session {
     ) -> Result<Vec<Admitted>> {
         let rows = events.iter_mut().filter_map(|(position, admitted)| {
             let event = admitted.event.as_mut()?;
+            let variant = ids::variant(event);
             let [args, result] =
                 [event.args.take(), event.result.take()].map(|json| json.map(|json| json.text));
             let (body, event) = (admitted.encode_to_vec(), admitted.event.as_ref()?);
@@ -25,6 +27,7 @@ impl Session {
                 &event.run,
                 &event.agent,
                 &event.id,
+                variant,
                 position.partition,
                 position.offset,
                 event.at.unwrap_or_default(),
@@ -41,7 +44,7 @@ impl Session {
             ])
         });
         let target =
-            "event_records (run, agent, id, log_partition, log_offset, at, kind, tool, model, ok,
+            "event_records (run, agent, id, variant, log_partition, log_offset, at, kind, tool, model, ok,
                                      input_tokens, output_tokens, cost_micros, args, result, body)";
         let inserted = self
             .insert(

@@ -11,7 +11,7 @@ use crate::Result;
 const TARGET: &str = "run_records (run, agent, root, parent, version, labels, body, goal, end_user, announced,
                                    started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, scores, score_sum)";
 const SELECT: &str = "SELECT body, goal, started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, score_sum / nullif(scores, 0),
-                          (SELECT string_agg(model, ',' ORDER BY model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent)
+                          (SELECT string_agg(model, ',' ORDER BY model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent), end_user
                       FROM run_records r";
 
 /// What some events add to their run.
@@ -35,7 +35,7 @@ impl<'a> Totals<'a> {
         Self {
             first,
             goal: None,
-            end_user: None,
+            end_user: unless_empty(&first.end_user),
             announced: false,
             last_seen_at: first.at,
             ended_at: None,
@@ -154,12 +154,13 @@ impl Session {
             .map(drop)
     }
 
-    /// Stores the version, labels and lineage of these events' runs, for every gateway to find.
+    /// Stores the version, labels, end user and lineage of these events' runs, for every gateway to find.
     pub async fn remember_runs(&mut self, events: &[&Event]) -> Result<()> {
         let runs: BTreeMap<_, _> =
             events.iter().map(|event| ((&event.run, &event.agent), Totals::of(event))).collect();
         let replace = "ON CONFLICT (run, agent) DO UPDATE SET root = excluded.root, parent = excluded.parent,
-                           version = excluded.version, labels = excluded.labels, body = excluded.body";
+                           version = excluded.version, labels = excluded.labels, body = excluded.body,
+                           end_user = coalesce(excluded.end_user, run_records.end_user)";
         self.insert(TARGET, runs.values().map(Totals::row).collect::<Result<_>>()?, replace)
             .await
             .map(drop)
@@ -231,6 +232,7 @@ fn run(row: &Row) -> Result<Run> {
         tokens: row.count(7)?,
         cost_micros: row.count(8)?,
         quality: row.get(9)?,
+        end_user: row.get::<Option<String>>(11)?.unwrap_or_default(),
         models: models.split_terminator(',').map(str::to_owned).collect(),
         ..row.message(0)?
     })

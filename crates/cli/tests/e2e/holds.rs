@@ -13,6 +13,8 @@ on_both_backends!(
     an_unanswered_hold_expires,
     changed_preconditions_void_an_approval,
     a_kill_beats_an_approval,
+    the_reviewer_and_the_record_see_the_very_call,
+    an_end_user_named_once_holds_for_the_run,
     severity_tightens_its_scope_and_an_agent_cannot_lower_it,
 );
 
@@ -232,4 +234,26 @@ async fn severity_tightens_its_scope_and_an_agent_cannot_lower_it(backend: Backe
         assert_eq!(is_wary(&plane, "billing").await, level == "cooldown");
     }
     assert_eq!(plane.call("status", json!({})).await["orders"], json!([]));
+}
+
+async fn the_reviewer_and_the_record_see_the_very_call(backend: Backend) {
+    let desk = Desk::open(backend, "").await;
+    let padding = "x ".repeat(10_000);
+    let long = json!({ "a": padding, "middle": "the part that matters", "z": padding });
+    desk.held(&with(&refund(5), json!({ "id": "reused" }))).await;
+    let (hold, _) = desk.held(&with(&refund(5), json!({ "id": "reused", "args": long }))).await;
+
+    assert_eq!(desk.plane.call("get_hold", json!({ "id": hold })).await["call"]["args"], long);
+    desk.plane.settle().await;
+    let entries = desk.plane.call("timeline", json!({ "run": "r1" })).await["entries"].clone();
+    assert_eq!(entries[0]["event"]["args"]["amount"], 5);
+    assert_eq!(column(&entries[1]["decisions"], "hold"), [hold]);
+}
+
+async fn an_end_user_named_once_holds_for_the_run(backend: Backend) {
+    let rule = r#"policy: { rules: [{ name: trial, when: 'end_user == "trial"', then: deny }] }"#;
+    let plane = Plane::start(backend, rule).await;
+    let who = run("billing", "r1");
+    plane.emit(&[started(&with(&who, json!({ "end_user": "trial" })))]).await;
+    assert_eq!([plane.may_act(&who).await, plane.may_act(&who).await], ["denied"; 2]);
 }

@@ -4,6 +4,7 @@ use fleetward_proto::{BudgetUnit, Event, EventKind, Timestamp, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::Reservation;
+use super::reservation::bare;
 use crate::Config;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,6 +90,10 @@ impl<'a> Estimate<'a> {
         let usage = config.reservations.bound(call.usage.unwrap_or_default());
         let price = |model| (model, Priced::of(&call.provider, model, usage, config, now));
         let asked = price(call.model.as_str());
+        let is_listed = |model| config.prices.is_listed(model, now);
+        let reroute = reroute.filter(|other| {
+            !(is_listed(other) && is_listed(&call.model)) || are_alike(other, &call.model)
+        });
         let cheaper = reroute.map(price).filter(|(model, other)| {
             // Of a model with no price, only the configuration knows that it is cheaper.
             *model != call.model && (other.is_fallback || other.cost_micros < asked.1.cost_micros)
@@ -103,6 +108,18 @@ impl<'a> Estimate<'a> {
             at_fallback_price: stated.is_none() && priced.is_fallback,
         }
     }
+}
+
+/// Whether a client that calls one of these public models can call the other in the same way.
+fn are_alike<'a>(one: &'a str, other: &'a str) -> bool {
+    const KINDS: [&str; 6] = ["image", "embed", "audio", "tts", "transcribe", "realtime"];
+    let traits = |model: &'a str| {
+        (
+            bare(model).split(|c: char| !c.is_ascii_alphabetic()).next(),
+            KINDS.map(|kind| model.contains(kind)),
+        )
+    };
+    traits(one) == traits(other)
 }
 
 /// Such as `$12.50`, `$0.0025` or `300 tokens`.

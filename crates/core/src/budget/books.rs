@@ -182,7 +182,7 @@ impl<'a> Books<'a> {
         }
         ruling.opened = Some(id.clone());
         self.put(Reservation {
-            call: keys.call().unwrap_or_else(|| id.clone()),
+            call: keys.call().unwrap_or_else(|| format!("{}/{}", keys.run, call.id)),
             id,
             callee: keys.callee(),
             expires_at: self.now + config.reservations.expire_after.0,

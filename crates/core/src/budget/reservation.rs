@@ -48,7 +48,7 @@ impl<'a> Keys<'a> {
     }
 
     pub(super) fn id(&self) -> String {
-        format!("{}/{}", self.run, self.event.id)
+        format!("{}/{}/{:x}", self.run, self.event.id, ids::variant(self.event))
     }
 
     pub(super) fn call(&self) -> Option<String> {
@@ -56,8 +56,15 @@ impl<'a> Keys<'a> {
     }
 
     pub(super) fn callee(&self) -> String {
-        let is_model = matches!(self.event.kind(), EventKind::ModelCall | EventKind::ModelResponse);
-        format!("{}/{}", self.run, if is_model { "" } else { &self.event.tool })
+        let is_model = match self.event.kind() {
+            EventKind::Error => self.event.tool.is_empty(),
+            kind => matches!(kind, EventKind::ModelCall | EventKind::ModelResponse),
+        };
+        if is_model {
+            format!("{}/model", self.run)
+        } else {
+            format!("{}/tool/{}", self.run, self.event.tool)
+        }
     }
 
     /// Of the run's reservations: the one with the event's `call_id`, or else the oldest of its
@@ -69,9 +76,9 @@ impl<'a> Keys<'a> {
         let (call, callee, model) = (self.call(), self.callee(), &self.event.model);
         let by_id = |it: &Reservation| call.as_ref() == Some(&it.call);
         let by_name = |it: &Reservation| {
-            // Providers answer `gpt-5` as `gpt-5-2025-08-07`.
+            // Providers answer `openai/gpt-5` as `gpt-5-2025-08-07`.
             let same_model =
-                [&it.model, &it.asked_model].iter().any(|name| model.starts_with(*name));
+                [&it.model, &it.asked_model].iter().any(|name| bare(model).starts_with(bare(name)));
             let unnamed = model.is_empty() && self.event.kind() != EventKind::Error;
             it.callee == callee && (call.is_none() || !it.has_call_id) && (same_model || unnamed)
         };
@@ -83,4 +90,9 @@ impl<'a> Keys<'a> {
 
 pub(super) fn answers_a_call(event: &Event) -> bool {
     matches!(event.kind(), EventKind::ModelResponse | EventKind::ToolResult | EventKind::Error)
+}
+
+/// A model's name without the provider that routers put before it.
+pub(super) fn bare(model: &str) -> &str {
+    model.rsplit('/').next().unwrap_or(model)
 }

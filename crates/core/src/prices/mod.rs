@@ -40,6 +40,11 @@ impl Prices {
         self.models.get(model).copied().or_else(listed).map(|rates| rates.cost(usage))
     }
 
+    /// Whether it is a public model, and not one that only the configuration knows.
+    pub(crate) fn is_listed(&self, model: &str, at: Timestamp) -> bool {
+        self.catalog.rates("", model, 0, at).is_some()
+    }
+
     pub fn fallback_cost(&self, usage: Usage) -> u64 {
         self.fallback.cost(usage)
     }

@@ -163,6 +163,12 @@ fn the_ladder_reroutes_then_turns_new_runs_away_then_denies() {
     assert_eq!(store.ask(json!({ "model": "gpt-5" })).reroute.unwrap().model, "gpt-5-mini");
     assert_eq!(store.taken("cap"), (800_000, 5000), "estimated at the cheaper price");
     assert_eq!(store.ask(json!({ "model": "gpt-4.1-nano" })).reroute, None);
+    let little = json!({ "input_tokens": 10, "output_tokens": 10 });
+    for unlike in ["claude-sonnet-4-5", "gpt-4o-realtime-preview"] {
+        let ruling = store.ask(json!({ "model": unlike, "usage": little }));
+        assert_eq!((ruling.refusal.is_some(), &ruling.reroute), (false, &None), "{unlike}");
+        store.release(&ruling.opened.unwrap(), "decision");
+    }
 
     store.answer(cents(17));
     let child = json!({ "run": "child", "cost_micros": 1, "lineage": { "ancestors": [{ "agent": "billing", "run": "r1" }] } });
@@ -274,4 +280,25 @@ fn a_bad_budget_is_refused_with_the_reason() {
             Config::parse("test", &format!("budgets: {{ cap: {{ {budget} }} }}")).unwrap_err();
         assert!(format!("{error:?}").contains(complaint), "{budget}: {error:?}");
     }
+}
+
+#[test]
+fn a_reused_id_is_no_way_past_a_budget() {
+    let mut store = Store::new(A_DOLLAR_A_DAY);
+    assert!(store.admits(json!({ "id": "x", "model": "big", "cost_micros": 1_000 })));
+    assert!(!store.admits(json!({ "id": "x", "model": "big", "cost_micros": 900_000_000 })));
+
+    let mut store = Store::new("budgets: { cap: { calls: 3, per: day } }");
+    let admits = |page: &u32| store.admits(json!({ "id": "x", "model": "big", "args": page }));
+    assert_eq!((0..6).filter(admits).count(), 3);
+}
+
+#[test]
+fn a_model_call_with_no_call_id_is_settled_by_its_own_answer() {
+    let mut store = Store::new(A_DOLLAR_A_DAY);
+    store.ask(json!({ "model": "openai/gpt-5", "cost_micros": 300_000 }));
+    store.record(&event("tool_result", json!({})));
+    assert_eq!(store.taken("cap"), (0, 300_000));
+    store.answer(json!({ "model": "gpt-5-2025-08-07", "cost_micros": 100_000 }));
+    assert_eq!(store.taken("cap"), (100_000, 0));
 }

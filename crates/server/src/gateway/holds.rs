@@ -5,7 +5,9 @@ use std::time::Duration;
 use fleetward_backends::Result;
 use fleetward_backends::sql::Session;
 use fleetward_core::{admit, check, hold};
-use fleetward_proto::{AwaitHoldRequest, CheckResponse, Code, Hold, HoldState, Timestamp, Verdict};
+use fleetward_proto::{
+    AwaitHoldRequest, CheckResponse, Code, Event, Hold, HoldState, Timestamp, Verdict,
+};
 use tokio::time::Instant;
 
 use super::Gateway;
@@ -15,6 +17,8 @@ use crate::auth::Caller;
 
 /// No person gets through more, and one run must not bury the inbox.
 const MOST_PENDING_PER_RUN: u64 = 100;
+/// A reviewer sees the arguments whole, so there is a limit to what can be held.
+const MOST_REVIEWED_BYTES: usize = 256 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// The earlier hold that speaks for this check, as it stands now.
@@ -49,15 +53,9 @@ impl Gateway {
             None if answer.verdict() != Verdict::Hold => return Ok((answer, None)),
             None if asked.call.attended => return Ok((hold::at_the_keyboard(answer), None)),
             None => match self.open_hold(asked, &answer).await? {
-                Some(opened) => opened,
-                None => {
-                    let reason = format!(
-                        "this run already has {MOST_PENDING_PER_RUN} calls waiting for approval"
-                    );
-                    return Ok((
-                        check::deny(answer, Code::Denied, hold::APPROVAL_RULE, reason),
-                        None,
-                    ));
+                Ok(opened) => opened,
+                Err(why) => {
+                    return Ok((check::deny(answer, Code::Denied, hold::APPROVAL_RULE, why), None));
                 }
             },
         };
@@ -65,22 +63,36 @@ impl Gateway {
         Ok((answer, next.map(|state| Hold { state: state.into(), ..found })))
     }
 
-    /// `None` if the run has too many.
-    async fn open_hold(&self, asked: &Asked, answer: &CheckResponse) -> Result<Option<Hold>> {
+    /// The inner error says why the call cannot be put to a person.
+    async fn open_hold(
+        &self,
+        asked: &Asked,
+        answer: &CheckResponse,
+    ) -> Result<Result<Hold, String>> {
         let Asked { call, content, by, config, .. } = asked;
+        // With `capture: none` there are no arguments to show.
+        let args = call.args.as_ref().map(|_| content.to_review());
+        if args.as_ref().is_some_and(|args| args.text.len() > MOST_REVIEWED_BYTES) {
+            return Ok(Err(format!(
+                "{} Nobody can review arguments of over {MOST_REVIEWED_BYTES} bytes.",
+                answer.reason
+            )));
+        }
         let mut control = self.plane.backends.sql.control().await?;
         // The same call may have been asked at another gateway just now.
         if let Some(twin) = earlier_hold(&mut control, asked).await? {
-            return Ok(Some(twin));
+            return Ok(Ok(twin));
         }
         if control.count_pending_holds(Some((&call.agent, &call.run))).await?
             >= MOST_PENDING_PER_RUN
         {
-            return Ok(None);
+            return Ok(Err(format!(
+                "this run already has {MOST_PENDING_PER_RUN} calls waiting for approval"
+            )));
         }
         let opened = hold::open(
             answer,
-            call.clone(),
+            Event { args, ..call.clone() },
             content,
             by,
             config.policy.hold_deadline(),
@@ -88,7 +100,7 @@ impl Gateway {
         );
         control.put_holds(std::slice::from_ref(&opened)).await?;
         self.plane.announce(control.commit().await?, None).await;
-        Ok(Some(opened))
+        Ok(Ok(opened))
     }
 
     pub(super) async fn spend_approval(

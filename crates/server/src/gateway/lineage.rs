@@ -1,4 +1,4 @@
-//! Fills in what a caller without an SDK leaves out: a run's ancestors, version and labels.
+//! Fills in what a caller without an SDK leaves out: a run's ancestors, version, labels and end user.
 //!
 //! Said once, they are remembered for the run. Otherwise a child could step out from under its
 //! parent's kill by no longer naming it.
@@ -42,6 +42,17 @@ struct Known {
 pub(crate) struct Place {
     pub(crate) identity: Identity,
     pub(crate) ancestors: Vec<Identity>,
+    end_user: String,
+}
+
+impl Place {
+    pub(super) fn of(event: &Event) -> Self {
+        Self {
+            identity: event.identity(),
+            ancestors: event.ancestors().to_vec(),
+            end_user: event.end_user.clone(),
+        }
+    }
 }
 
 impl From<Run> for Place {
@@ -49,6 +60,7 @@ impl From<Run> for Place {
         Self {
             identity: run.identity.unwrap_or_default(),
             ancestors: run.lineage.unwrap_or_default().ancestors,
+            end_user: run.end_user,
         }
     }
 }
@@ -98,8 +110,8 @@ impl Lineages {
             return Some(event);
         }
         if event.kind() == EventKind::RunStarted {
-            let mut place =
-                Place { identity: event.identity(), ancestors: event.ancestors().to_vec() };
+            let mut place = Place::of(event);
+            redact::text(&mut place.end_user);
             place
                 .ancestors
                 .iter_mut()
@@ -155,12 +167,16 @@ impl Lineages {
     /// Completes one event, and says whether it told something that other gateways must know.
     async fn place(&self, event: &mut Event, patience: Instant) -> bool {
         redact::labels(&mut event.labels);
+        redact::text(&mut event.end_user);
         let known = self.cache.get(&event.run);
         let before = known
             .as_ref()
             .and_then(|known| known.runs.iter().find(|place| place.identity.agent == event.agent));
         let mut ancestors = Vec::new();
-        if let Some(Place { identity, ancestors: known_ancestors }) = before {
+        if let Some(Place { identity, ancestors: known_ancestors, end_user }) = before {
+            if event.end_user.is_empty() {
+                event.end_user.clone_from(end_user);
+            }
             ancestors.clone_from(known_ancestors);
             if event.version.is_empty() {
                 event.version.clone_from(&identity.version);
@@ -186,14 +202,16 @@ impl Lineages {
         if excess > 0 {
             ancestors.drain(1..=excess);
         }
-        let place = Place { identity: event.identity(), ancestors: ancestors.clone() };
         event.lineage = Some(Lineage { ancestors });
+        let place = Place::of(event);
         // An event that is about to be refused must not spoil the run's later ones.
         if before == Some(&place) || admit::validate(event).is_err() {
             return false;
         }
-        let says_anything =
-            !(place.ancestors.is_empty() && event.labels.is_empty() && event.version.is_empty());
+        let says_anything = !(place.ancestors.is_empty()
+            && event.labels.is_empty()
+            && event.version.is_empty()
+            && event.end_user.is_empty());
         self.merge(&event.run, vec![place], known.and_then(|known| known.read_at));
         says_anything
     }

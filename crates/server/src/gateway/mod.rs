@@ -20,7 +20,6 @@ use fleetward_proto::{
     Admitted, EmitRequest, EmitResponse, Event, EventKind, MAX_BATCH_EVENTS, ObserveResponse,
     Position, Rejection, Signal, Timestamp,
 };
-use prost::Message;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
@@ -33,9 +32,6 @@ use crate::api::Outcome;
 use crate::auth::{Caller, Tokens};
 use crate::orders::fresh_id;
 use crate::plane::Plane;
-
-/// Under Kafka's default limit on a message.
-const MAX_RECORD_BYTES: usize = 900_000;
 
 pub(crate) struct Gateway {
     pub(crate) plane: Arc<Plane>,
@@ -174,12 +170,7 @@ impl Gateway {
         let mut events: Vec<_> = events.into_iter().map(|event| bind(caller, event)).collect();
         self.lineages.complete(events.iter_mut().flatten()).await;
         let (config, now) = (self.plane.config.load(), Timestamp::now());
-        let admit = |event: Result<Event, Refusal>| match admit::admit(event?, &config, now)? {
-            admitted if admitted.encoded_len() <= MAX_RECORD_BYTES => Ok(admitted),
-            _ => Err(Refusal::too_large(format!(
-                "even cut to size, the event is over {MAX_RECORD_BYTES} bytes"
-            ))),
-        };
+        let admit = |event: Result<Event, Refusal>| admit::admit(event?, &config, now);
         let outcomes: Vec<_> = events.into_iter().map(admit).collect();
         for refusal in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
             self.plane.metrics.rejected.add(refusal.code.as_str(), 1);

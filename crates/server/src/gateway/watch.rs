@@ -174,10 +174,7 @@ impl Gateway {
         };
         let mut event = bind(caller, stand_in)?;
         self.lineages.complete(std::iter::once(&mut event)).await;
-        Ok(Place {
-            identity: event.identity(),
-            ancestors: event.lineage.unwrap_or_default().ancestors,
-        })
+        Ok(Place::of(&event))
     }
 
     fn news(&self, list: &mut Watchlist, handles: Vec<u64>) -> Vec<Standing> {
@@ -189,7 +186,7 @@ impl Gateway {
         changed.collect()
     }
 
-    fn standing(&self, handle: u64, Place { identity, ancestors }: &Place) -> Standing {
+    fn standing(&self, handle: u64, Place { identity, ancestors, .. }: &Place) -> Standing {
         let settings = self.plane.config.load().settings(identity.into());
         Standing {
             handle,

@@ -186,27 +186,31 @@ pub(super) async fn timeline(
         .into_iter()
         .map(|admitted| TimelineEntry { event: admitted.event, ..TimelineEntry::default() })
         .collect();
-    // A call and its result may share an id. Verdicts are on the first, findings on the last.
-    let mut places = HashMap::new();
+    let mut places = HashMap::<_, Vec<_>>::new();
     for (place, event) in
         entries.iter().enumerate().filter_map(|(place, entry)| Some((place, entry.event.as_ref()?)))
     {
-        places.entry((event.agent.clone(), event.id.clone())).or_insert((place, place)).1 = place;
+        places.entry((event.agent.clone(), event.id.clone())).or_default().push((place, event.at));
     }
+    // Of several events with one id, it is about the latest before it.
+    let place_of = |agent: &str, event: &str, at| {
+        let sharing = places.get(&(agent.to_owned(), event.to_owned()))?;
+        sharing
+            .iter()
+            .rfind(|(_, happened)| *happened <= at)
+            .or(sharing.first())
+            .map(|(place, _)| *place)
+    };
     for finding in session.findings_of_run(agent, run).await? {
-        let agent =
-            finding.subject.as_ref().map(|subject| subject.agent.clone()).unwrap_or_default();
-        if let Some((_, last)) = places.get(&(agent, finding.event.clone())) {
-            entries[*last].findings.push(finding);
+        let agent = finding.subject.as_ref().map_or("", |subject| &subject.agent);
+        if let Some(place) = place_of(agent, &finding.event, finding.at) {
+            entries[place].findings.push(finding);
         }
     }
     let mut loose = Vec::new();
     for (decision, has_event) in session.decisions_of_run(agent, run).await? {
-        match places.get(&(decision.agent.clone(), decision.event.clone())) {
-            Some((first, _)) if decision.findings.is_empty() => {
-                entries[*first].decisions.push(decision)
-            }
-            Some((_, last)) => entries[*last].decisions.push(decision),
+        match place_of(&decision.agent, &decision.event, decision.decided_at) {
+            Some(place) => entries[place].decisions.push(decision),
             None if !has_event => loose.push(decision),
             None => {}
         }
