@@ -10,6 +10,8 @@ use crate::digest::Sketch;
 
 /// Calls beyond this many are forgotten, oldest first: some agents never report results.
 const MAX_OPEN_CALLS: usize = 32;
+/// The most calls that a model is believed to make in one turn that the agent names.
+pub(super) const MAX_TURN_CALLS: u32 = 256;
 
 /// What is known of a call from its arguments.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +49,7 @@ pub(super) struct OpenCall {
     name: String,
     /// The same for calls that were issued together.
     turn: u32,
+    turn_is_named: bool,
     call: Call,
 }
 
@@ -60,15 +63,20 @@ impl OpenCalls {
         let call_id = hash_name(&event.call_id);
         // One call may be both emitted and checked.
         self.0.retain(|open| call_id == 0 || (open.to_model, open.call_id) != (to_model, call_id));
-        if self.0.len() == MAX_OPEN_CALLS {
-            self.0.pop_front();
-        }
         let turn = match hash_name(&event.turn) {
             0 if !to_model => steps_so_far.saturating_add(1),
             turn => turn,
         };
-        let name = callee(event).to_owned();
-        self.0.push_back(OpenCall { to_model, call_id, name, turn, call: digest.into() });
+        let turn_is_named = !event.turn.is_empty();
+        let room = |oldest: &OpenCall| match turn_is_named && oldest.turn == turn {
+            true => MAX_TURN_CALLS as usize,
+            false => MAX_OPEN_CALLS,
+        };
+        while self.0.front().is_some_and(|oldest| self.0.len() >= room(oldest)) {
+            self.0.pop_front();
+        }
+        let (name, call) = (callee(event).to_owned(), digest.into());
+        self.0.push_back(OpenCall { to_model, call_id, name, turn, turn_is_named, call });
     }
 
     /// Takes the call that `event` answers: by its id, or else by its tool.
@@ -105,18 +113,22 @@ pub(super) struct Request<'a> {
     pub(super) call: Call,
     /// Zero when it is not known.
     pub(super) turn: u32,
+    /// The agent gave the turn, which was not inferred from the order of events.
+    pub(super) turn_is_named: bool,
 }
 
 impl<'a> Request<'a> {
     /// The event's own word counts first, and the call that it answers fills the gaps.
     pub(super) fn of(event: &'a Event, digest: &Digest, answered: Option<&'a OpenCall>) -> Self {
-        let own = Self { name: callee(event), call: digest.into(), turn: hash_name(&event.turn) };
+        let turn = hash_name(&event.turn);
+        let own = Self { name: callee(event), call: digest.into(), turn, turn_is_named: turn != 0 };
         let Some(answered) = answered else { return own };
         let call = if own.call.args == 0 { answered.call } else { own.call };
         Self {
             name: if own.name.is_empty() { &answered.name } else { own.name },
             call: Call { note: call.note || digest.note, ..call },
             turn: if own.turn == 0 { answered.turn } else { own.turn },
+            turn_is_named: own.turn_is_named || answered.turn_is_named,
         }
     }
 }

@@ -15,12 +15,14 @@ use super::errors::{Errors, Failures};
 use super::history::{History, Trace};
 use super::loops::{Loops, Stall};
 use super::pace::Pace;
-use super::pairing::{OpenCall, OpenCalls, Request, hash_name, shorten};
+use super::pairing::{MAX_TURN_CALLS, OpenCall, OpenCalls, Request, hash_name, shorten};
 use super::{LoopSettings, Novelty, Step, StepKind, Stepper};
 use crate::digest::{self, Sketch};
 
 const REMEMBERED_IDS: usize = 1024;
-/// A turn with more steps than this counts as several, so that a stuck `turn` hides no loop.
+const REMEMBERED_PROMPTS: usize = 16;
+/// A turn that is only inferred, or has gone past [`MAX_TURN_CALLS`], counts anew after this many
+/// steps, so that a stuck `turn` hides no loop.
 const MAX_ATTEMPT_STEPS: u32 = 24;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -46,6 +48,8 @@ struct Memory {
     outage: Option<String>,
     /// The tree's count as of this run's previous step.
     tree_progress: u32,
+    /// The latest different prompts, newest first.
+    prompts: VecDeque<u32>,
 
     stall: Stall,
     failures: Failures,
@@ -54,6 +58,19 @@ struct Memory {
     quality: Quality,
     counts: Counts,
     added: BTreeMap<String, Vec<u8>>,
+}
+
+impl Memory {
+    /// What a person asks for anew is no repeat of what came before. A prompt that was heard lately
+    /// may be a harness's nudge, and changes nothing.
+    fn hear_prompt(&mut self, prompt: u32) {
+        if prompt == 0 || self.prompts.contains(&prompt) {
+            return;
+        }
+        self.prompts.truncate(REMEMBERED_PROMPTS - 1);
+        self.prompts.push_front(prompt);
+        (self.history, self.stall, self.failures) = Default::default();
+    }
 }
 
 /// What an event brings to its run.
@@ -133,15 +150,17 @@ impl Run {
                 memory.open_calls.open(event, digest, self.steps);
             }
             EventKind::ModelResponse => memory.pace.discount(event.duration_ms),
+            _ if digest::is_prompt(event) => memory.hear_prompt(shorten(digest.args)),
             _ => {}
         }
         let kind = kind?;
         self.steps = self.steps.saturating_add(1);
 
-        let Request { name, call, turn } = Request::of(event, digest, names.call.as_ref());
+        let Request { name, call, turn, turn_is_named } =
+            Request::of(event, digest, names.call.as_ref());
         // A failed model call is retried within its turn, and each retry knows of the last.
-        let attempt =
-            memory.attempts.number(if kind == StepKind::ModelResponse { 0 } else { turn });
+        let turn = if kind == StepKind::ModelResponse { 0 } else { turn };
+        let attempt = memory.attempts.number(turn, turn_is_named);
         let denial = check.filter(|_| kind == StepKind::Denied);
         let failed = digest.failed || event.failed() || denial.is_some();
         let backing_off = memory.outage.is_some() && call.wait_ms > 0 && !failed;
@@ -208,16 +227,19 @@ fn outage(event: &Event, digest: &Digest, name: &str, previous: Option<String>) 
 struct Attempts {
     count: u32,
     turn: u32,
-    steps: u32,
+    /// How many more steps the attempt can take.
+    room: u32,
 }
 
 impl Attempts {
     /// `turn` is zero when it is not known.
-    fn number(&mut self, turn: u32) -> u32 {
-        if turn == 0 || turn != self.turn || self.steps == MAX_ATTEMPT_STEPS {
-            *self = Self { count: self.count.wrapping_add(1), turn, steps: 0 };
+    fn number(&mut self, turn: u32, is_named: bool) -> u32 {
+        let is_new = turn == 0 || turn != self.turn;
+        if is_new || self.room == 0 {
+            let room = if is_new && is_named { MAX_TURN_CALLS } else { MAX_ATTEMPT_STEPS };
+            *self = Self { count: self.count.wrapping_add(1), turn, room };
         }
-        self.steps += 1;
+        self.room -= 1;
         self.count
     }
 }

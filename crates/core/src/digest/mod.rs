@@ -20,6 +20,8 @@ use self::words::Words;
 
 /// The result of every refusal by a policy.
 const REFUSED: u64 = u64::MAX;
+/// The `tool` of a custom event whose `goal` is what a person has just asked for.
+pub const PROMPT: &str = "(prompt)";
 
 /// `args` and `result` are whole and redacted.
 pub fn of(event: &Event, args: Option<&Value>, result: Option<&Value>) -> Digest {
@@ -41,9 +43,16 @@ pub fn of(event: &Event, args: Option<&Value>, result: Option<&Value>) -> Digest
             describe_talk(&mut digest, args, result);
             digest.courtesy = result.or(args).is_some_and(|said| Opening::of(said).is_courtesy());
         }
+        _ if is_prompt(event) && !event.goal.is_empty() => {
+            digest.args = present(volatile::hash(&event.goal.as_str().into(), Masking::Volatile));
+        }
         _ => {}
     }
     digest
+}
+
+pub(crate) fn is_prompt(event: &Event) -> bool {
+    event.kind() == EventKind::Custom && event.tool == PROMPT
 }
 
 /// What the event's success or failure may be owed to, if other runs can share it:

@@ -32,6 +32,19 @@ fn fs_parallel_errors() {
 }
 
 #[test]
+fn a_named_turn_is_one_attempt_unless_it_never_ends() {
+    let in_turn = |event| Event { turn: "t1".into(), ..event };
+    let failure = |n: usize| failed("put", json!(n), "bad date");
+    assert_left_alone(rounds(200, |n| [in_turn(failure(n))]));
+
+    let calls = rounds(200, |n| [in_turn(Event { call_id: word(n), ..call("put", json!(n)) })]);
+    assert_left_alone(calls.chain(rounds(200, |n| [Event { call_id: word(n), ..failure(n) }])));
+
+    let stuck = Plane::after("", rounds(450, |_| [in_turn(failure(0))])).story();
+    assert!(stuck.contains("escalate@"), "{stuck}");
+}
+
+#[test]
 fn calls_made_before_any_result_are_one_attempt() {
     let calls = rounds(12, |n| [Event { call_id: word(n), ..call("put", json!(n)) }]);
     let results = rounds(12, |n| {

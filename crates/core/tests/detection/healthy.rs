@@ -193,3 +193,31 @@ fn agents_that_hand_over_work_are_left_alone() {
     }));
     assert_left_alone(rounds(30, |n| [by(&[lead[0], ("aide", &word(n))], message("Done."))]));
 }
+
+fn prompt(goal: String) -> Event {
+    Event { tool: fleetward_core::digest::PROMPT.into(), goal, ..event(EventKind::Custom) }
+}
+
+#[test]
+fn a_person_may_ask_for_the_same_check_after_each_change() {
+    let asked = |n| prompt(format!("I have changed {} by hand. Check it.", word(n)));
+    for check in [shell("npm run lint", "All files pass"), failed_shell("make", "bad rule")] {
+        for defaults in ["", "capture: none"] {
+            let plane = Plane::after(defaults, rounds(40, |n| [asked(n), check.clone()]));
+            assert_eq!(plane.findings, []);
+        }
+    }
+}
+
+#[test]
+fn only_a_new_prompt_gives_a_fresh_start() {
+    let others: [fn(usize) -> Event; 4] = [
+        |n| prompt(["Go on.", "Keep going."][n % 2].into()),
+        |n| prompt(format!("Go on (attempt {n}).")),
+        |n| message(word(n)),
+        |n| Event { goal: word(n), ..event(EventKind::Custom) },
+    ];
+    for other in others {
+        assert_stopped_by(20, rounds(20, |n| [other(n), failed_shell("make", "bad rule")]));
+    }
+}
