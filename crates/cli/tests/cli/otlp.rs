@@ -116,6 +116,36 @@ fn usage_is_counted_once_however_the_spans_come() {
 }
 
 #[test]
+fn spans_may_come_from_the_outside_in() {
+    let plane = Plane::start();
+    let inside = |number: u64| with(chat(number), "parentSpanId", format!("{:016x}", number + 1));
+    for span in [root(5), inside(4), inside(3), inside(2), inside(4), tool(1, "look", "up")] {
+        export(&plane, [span]);
+    }
+    // Two steps, and an end after each batch that is no copy.
+    let run = run_with(&plane, 6);
+    assert_eq!((&run["state"], &run["tokens"]), (&json!("ended"), &json!(100)), "{run}");
+}
+
+#[test]
+fn a_loop_that_outlives_its_root_is_seen() {
+    let plane = Plane::start();
+    export(&plane, [root(1)]);
+    for number in 2..9 {
+        export(&plane, [failed(tool(number, "pay", "declined"))]);
+    }
+    assert_eq!(plane.denial("shop", TRACE), "paused");
+}
+
+#[test]
+fn a_root_that_comes_first_names_the_conversation() {
+    let plane = Plane::start();
+    export(&plane, [with(span(2, json!({ "session.id": "c1" })), "parentSpanId", "")]);
+    export(&plane, [chat(1)]);
+    assert_eq!(run_with(&plane, 1)["identity"]["run"], "c1");
+}
+
+#[test]
 fn a_loop_is_paused_in_its_conversation_and_replay_agrees() {
     let plane = Plane::start();
     let turn = |n: u64| {

@@ -58,6 +58,8 @@ pub struct Reader {
     turns: BTreeMap<Option<Timestamp>, String>,
     /// The parents of the model spans whose usage has been counted.
     counted_under: VecDeque<String>,
+    /// The model spans whose usage has been counted, with those known to be inside them.
+    counted_over: VecDeque<String>,
 }
 
 impl Reader {
@@ -81,17 +83,20 @@ impl Reader {
     }
 
     fn model_step(&mut self, span: Span, operation: Operation) -> Option<Step> {
-        // A framework's span around the client library's is the same call.
+        // A framework's span around the client library's is the same call. The first to come counts.
         let is_wrapper = self.counted_under.contains(&span.id);
         let turn = ids::derive("turn", &[&span.id, &format!("{:?}", span.end)]);
-        let (parent, end) = (span.parent.clone(), span.end);
+        let is_wrapped = self.counted_over.contains(&span.parent);
+        let (id, parent, end) = (span.id.clone(), span.parent.clone(), span.end);
         let step = span.into_model_step(operation);
-        let counts = is_wrapper || step.event.tokens() > 0;
-        if counts && !parent.is_empty() && !self.counted_under.contains(&parent) {
-            self.counted_under.truncate(REMEMBERED_CALLS - 1);
-            self.counted_under.push_front(parent);
+        let has_usage = step.event.tokens() > 0;
+        if is_wrapped || (has_usage && !is_wrapper) {
+            remember(&mut self.counted_over, id);
         }
-        if is_wrapper {
+        if !is_wrapped && (has_usage || is_wrapper) {
+            remember(&mut self.counted_under, parent);
+        }
+        if is_wrapper || (is_wrapped && has_usage) {
             return None;
         }
         if operation == Operation::Chat {
@@ -101,6 +106,13 @@ impl Reader {
             }
         }
         Some(step)
+    }
+}
+
+fn remember(latest: &mut VecDeque<String>, id: String) {
+    if !id.is_empty() && !latest.contains(&id) {
+        latest.truncate(REMEMBERED_CALLS - 1);
+        latest.push_front(id);
     }
 }
 
