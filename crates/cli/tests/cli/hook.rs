@@ -124,7 +124,10 @@ fn a_healthy_session_meets_no_objection_and_is_recorded() {
         assert_eq!(reply, json!({}), "{}", input["hook_event_name"]);
     }
     let timeline = timeline_with(&plane, "s1", "run_ended");
-    assert_says(&timeline, &["run_started", "Rebuild the shop.", "removed", "bytes cut"]);
+    assert_says(
+        &timeline,
+        &["run_started", "Rebuild the shop.", "removed", "bytes not sent, hash"],
+    );
     assert_says(&timeline, &[r#""working_folder":"/home/dev/shop""#, r#""read_only":true"#]);
 }
 
@@ -147,6 +150,20 @@ fn a_loop_is_steered_once_and_then_stopped() {
 
     plane.ok("resume --run s1");
     assert_eq!(hook(&plane, &read()), json!({}));
+}
+
+#[test]
+fn a_new_prompt_is_a_fresh_start_unless_the_host_wrote_it() {
+    let plane = Plane::start();
+    let is_left_alone = |source: &str| {
+        let in_session = |input| hook(&plane, &with(input, "session_id", source));
+        ('k'..='s').all(|file| {
+            let prompt = format!("I have changed {file}.js, so check again.");
+            in_session(event("UserPromptSubmit", json!({ "prompt": prompt, "source": source })));
+            in_session(succeeded(&bash("npm run lint"), "All files pass")) == json!({})
+        })
+    };
+    assert_eq!(["user", "system"].map(is_left_alone), [true, false]);
 }
 
 #[test]
@@ -201,6 +218,7 @@ fn a_call_can_wait_for_its_approval() {
 fn in_an_outage_reads_go_on_and_are_recorded_later() {
     let mut plane = Plane::start();
     let address = plane.connection().url().replace("http://", "");
+    assert_eq!(hook(&plane, &read()), json!({}));
     stop(&mut plane);
     let (call, secret) = (read(), format!("ghp_{}", "a1B2".repeat(9)));
     assert_eq!(hook(&plane, &call), json!({}));
@@ -220,6 +238,39 @@ fn in_an_outage_reads_go_on_and_are_recorded_later() {
     let timeline = timeline_with(&plane, "s1", "make install");
     assert_says(&timeline, &["read offline", "refused_by_hook"]);
     assert_eq!(backlog().len(), 0);
+}
+
+#[test]
+fn no_content_waits_on_disk_unless_the_plane_is_known_to_keep_it() {
+    let shell = Shell::new();
+    let private = "overrides: [{ match: { agent: claude-code }, set: { capture: none } }]";
+    shell.write("private.yaml", private);
+    let serve = shell.command("serve --config private.yaml");
+    let mut plane = Plane::start_with(shell, serve);
+    assert_eq!(hook(&plane, &read()), json!({}));
+    stop(&mut plane);
+    let prompt = event("UserPromptSubmit", json!({ "prompt": "Who has asthma?" }));
+    for agent in ["claude-code", "never-heard"] {
+        for input in [&prompt, &bash("grep asthma"), &succeeded(&read(), "Jo has asthma")] {
+            reply_of(&mut fed(&plane, &format!("{HOOK} --agent {agent}"), input.to_string()));
+        }
+    }
+    let within = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = within(plane.path("data/hook")).flat_map(|notes| within(notes.join("backlog")));
+    let kept: Vec<_> = files.map(|file| fs::read_to_string(file).unwrap()).collect();
+    assert_eq!(kept.len(), 6);
+    assert!(!kept.concat().contains("asthma"), "{kept:?}");
+}
+
+#[test]
+fn huge_results_are_told_apart_by_their_hashes() {
+    let plane = Plane::start();
+    for letter in 'k'..='p' {
+        let result = succeeded(&read(), &format!("{}{letter}", "pixels ".repeat(400_000)));
+        let mut command = fed(&plane, &format!("{HOOK} --deadline 2m"), result.to_string());
+        assert_eq!(reply_of(&mut command), json!({}));
+    }
+    assert!(!timeline_with(&plane, "s1", "[2800014 bytes not sent, hash ").contains("pixels"));
 }
 
 #[test]
@@ -298,14 +349,16 @@ fn bad_input_and_bad_tokens_fail_safe() {
 #[test]
 fn the_printed_settings_work_and_hold_no_token() {
     let plane = Plane::start();
-    let printed = plane.ok(&format!("{HOOK} --print-settings --agent 'my coder' --token secret"));
+    let flags = "--print-settings --agent 'my coder' --token secret --data=data";
+    let printed = plane.ok(&format!("{HOOK} {flags}"));
     assert!(!printed.contains("secret"));
     let settings: Value = serde_json::from_str(&printed).unwrap();
     let entry = &settings["hooks"]["PreToolUse"][0]["hooks"][0];
     assert_eq!((&entry["timeout"], &entry["onFailure"]), (&json!(15), &json!("block")));
 
     plane.write("call.json", read().to_string());
-    let line = format!("{} < call.json", entry["command"].as_str().unwrap());
+    let elsewhere = "unset FLEETWARD_URL FLEETWARD_DATA; mkdir project; cd project";
+    let line = format!("{elsewhere}; {} < ../call.json", entry["command"].as_str().unwrap());
     assert_eq!(reply_of(plane.program("/bin/sh").args(["-c", &line])), json!({}));
     timeline_with(&plane, "s1", "my coder");
 }

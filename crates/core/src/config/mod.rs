@@ -66,6 +66,11 @@ pub enum Capture {
     None,
 }
 
+impl Capture {
+    /// On the answer to a gRPC `Check`, this header says that the plane keeps the run's content.
+    pub const HEADER: &str = "fleetward-keeps-content";
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {

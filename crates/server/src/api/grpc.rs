@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use fleetward_core::config::Capture;
 use fleetward_proto::{
     AcknowledgeRequest, AcknowledgeResponse, AwaitHoldRequest, CheckRequest, CheckResponse,
-    EmitRequest, EmitResponse, Hold, ObserveResponse, Restriction, SetSeverityRequest, Verdict,
-    WatchRequest, WatchResponse, gateway_server,
+    EmitRequest, EmitResponse, Event, Hold, ObserveResponse, Restriction, SetSeverityRequest,
+    Verdict, WatchRequest, WatchResponse, gateway_server,
 };
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Answers, Failure, until_stopped};
@@ -37,6 +39,13 @@ pub(super) fn replies<T: Send + 'static>(gateway: &Gateway, answers: Answers<T>)
 }
 
 impl Agents {
+    fn keeps_content(&self, caller: &Caller, call: &Event) -> bool {
+        let mut identity = call.identity();
+        caller.impose_labels(&mut identity.labels);
+        let config = self.0.plane.config.load();
+        matches!(config.settings((&identity).into()).capture, Capture::Content)
+    }
+
     /// Answers each request of a stream, `at_once` at a time. When the plane stops, the requests
     /// already read are still answered.
     async fn each<Q, A, F>(
@@ -93,7 +102,13 @@ impl gateway_server::Gateway for Agents {
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
         let (caller, request) = open(&self.0, request).await?;
-        Ok(Response::new(self.0.check(&caller, request).await?))
+        let keeps_content =
+            request.event.as_ref().is_some_and(|call| self.keeps_content(&caller, call));
+        let mut response = Response::new(self.0.check(&caller, request).await?);
+        if keeps_content {
+            response.metadata_mut().insert(Capture::HEADER, MetadataValue::from_static("true"));
+        }
+        Ok(response)
     }
 
     async fn check_stream(

@@ -90,7 +90,7 @@ impl Backlog {
 
 /// The event as a gateway would store it, so that no secret waits on disk. `None` if a gateway
 /// would refuse it.
-pub fn redacted_and_cut(event: Event) -> Option<Event> {
+fn redacted_and_cut(event: Event) -> Option<Event> {
     admit::admit(event, &Config::default(), Timestamp::now()).ok()?.event
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fleetward::Gateway;
 use fleetward_core::check::{self, Content, Situation};
+use fleetward_core::config::Capture;
 use fleetward_core::{Config, ids};
 use fleetward_proto::{
     AcknowledgeRequest, Acknowledgement, AwaitHoldRequest, CheckRequest, CheckResponse, Code,
@@ -16,9 +17,9 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use tonic::Status;
 
-use super::backlog::{Backlog, Carried, redacted_and_cut};
+use super::backlog::{Backlog, Carried};
 use super::memory::Memory;
-use super::{Action, Answer};
+use super::{Action, Answer, content};
 use crate::context::Context;
 use crate::error::{Error, explain};
 
@@ -74,17 +75,15 @@ impl<'a> Guard<'a> {
             (None, Err(Trouble::TurnedAway(reason))) => Action::Refuse(reason),
         };
         if !recorded {
-            self.tell_if_failed(self.backlog.keep(record_of(call.clone(), &action)));
+            self.keep(record_of(call.clone(), &action));
         }
         self.finish(&call, recorded).await;
         Answer { action, steers }
     }
 
     /// After anything else. It waits for the detectors, so a steer comes before the model's turn.
-    pub async fn report(mut self, mut event: Event) -> Answer {
-        if event.encoded_len() > MAX_REQUEST_BYTES / 2 {
-            event = redacted_and_cut(event.clone()).unwrap_or(event);
-        }
+    pub async fn report(mut self, event: Event) -> Answer {
+        let event = content::shrunk(event);
         let in_force = self.observe(&event).await;
         let model_listens = !matches!(event.kind(), EventKind::RunStarted | EventKind::RunEnded);
         let steers = match &in_force {
@@ -98,10 +97,15 @@ impl<'a> Guard<'a> {
             (None, Ok(_) | Err(Trouble::Outage(_))) => Action::Proceed,
         };
         if !recorded {
-            self.tell_if_failed(self.backlog.keep(event.clone()));
+            self.keep(event.clone());
         }
         self.finish(&event, recorded).await;
         Answer { action, steers }
+    }
+
+    fn keep(&self, event: Event) {
+        let fit = if self.memory.keeps_content() { content::shrunk } else { content::removed };
+        self.tell_if_failed(self.backlog.keep(fit(event)));
     }
 
     async fn ask(&mut self, call: &Event) -> Result<CheckResponse, Trouble> {
@@ -112,7 +116,9 @@ impl<'a> Guard<'a> {
         let Carried { events: pending, gap, files } = self.backlog.carried_with(call);
         let event = Some(Event { dropped_before: gap, ..call.clone() });
         let request = CheckRequest { event, pending };
-        let verdict = self.call(async |mut gateway| gateway.check(request).await).await?;
+        let response = self.call(async |mut gateway| gateway.check(request).await).await?;
+        self.memory.learn_capture(response.metadata().contains_key(Capture::HEADER));
+        let verdict = response.into_inner();
         self.memory.learn_outage_rule(verdict.outage());
         if verdict.unrecorded {
             self.memory.add_stops(&verdict.restrictions);
@@ -130,6 +136,7 @@ impl<'a> Guard<'a> {
         events.push(Event { dropped_before: gap, ..event.clone() });
         let request = EmitRequest { events };
         let seen = self.call(async |mut gateway| gateway.observe(request).await).await?;
+        let seen = seen.into_inner();
         let rejected = seen.emitted.unwrap_or_default().rejected;
         if let Some(rejection) = rejected.into_iter().find(|it| it.index == own) {
             return Err(Trouble::TurnedAway(rejection.reason));
@@ -147,7 +154,7 @@ impl<'a> Guard<'a> {
             let wait_ms = (until - Instant::now()).as_millis().try_into().unwrap_or(u32::MAX);
             let request = AwaitHoldRequest { id: hold.to_owned(), wait_ms };
             match self.call(async |mut gateway| gateway.await_hold(request).await).await {
-                Ok(hold) if hold.state() == HoldState::Pending => {}
+                Ok(hold) if hold.get_ref().state() == HoldState::Pending => {}
                 outcome => return outcome.is_ok(),
             }
         }
@@ -191,12 +198,12 @@ impl<'a> Guard<'a> {
     async fn call<T>(
         &self,
         send: impl AsyncFnOnce(Gateway) -> Result<tonic::Response<T>, Status>,
-    ) -> Result<T, Trouble> {
+    ) -> Result<tonic::Response<T>, Trouble> {
         let (gateway, url) = (self.gateway.clone().map_err(Trouble::TurnedAway)?, self.cx.url());
         let Ok(reply) = timeout_at(self.deadline, send(gateway)).await else {
             return Err(Trouble::Outage(format!("the plane at {url} has not answered in time")));
         };
-        reply.map(tonic::Response::into_inner).map_err(|status| {
+        reply.map_err(|status| {
             let reason = explain(&status, url).to_string();
             match status.metadata().get(Code::TRAILER) {
                 Some(code) if code != Code::Unavailable.as_str() => Trouble::TurnedAway(reason),

@@ -34,6 +34,7 @@ struct Notes {
     /// The steers in force that the model has had.
     steers: Vec<String>,
     outage: i32,
+    keeps_content: bool,
     unheard_since: Option<Timestamp>,
 }
 
@@ -61,6 +62,15 @@ impl Memory {
 
     pub fn learn_outage_rule(&mut self, rule: OutageRule) {
         self.agent.notes.outage = rule.into();
+    }
+
+    /// Whether the plane has said, at the latest check, that it keeps this agent's content.
+    pub fn keeps_content(&self) -> bool {
+        self.agent.notes.keeps_content
+    }
+
+    pub fn learn_capture(&mut self, keeps_content: bool) {
+        self.agent.notes.keeps_content = keeps_content;
     }
 
     /// Takes the plane's word for everything that is in force on the run.

@@ -4,6 +4,7 @@
 
 mod backlog;
 mod claude_code;
+mod content;
 mod guard;
 mod memory;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fleetward_core::{admit, ids};
+use fleetward_core::{admit, digest, ids};
 use fleetward_proto::{Event, EventKind, Identity, Json, Lineage, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -129,6 +129,11 @@ impl Input {
             HookEvent::UserPromptSubmit => {
                 let prompt = self.prompt.and_then(|json| serde_json::from_str(&json.text).ok());
                 event.goal = prompt.unwrap_or_default();
+                // The host also submits its own wake-ups and other agents' messages.
+                let is_asked = matches!(self.source.as_deref(), None | Some("user" | "sdk"));
+                if is_asked && event.ancestors().is_empty() {
+                    event.tool = digest::PROMPT.into();
+                }
                 EventKind::Custom
             }
             HookEvent::PreToolUse => {

@@ -1,6 +1,6 @@
 //! The `hooks` section of Claude Code's `settings.json`.
 
-use std::env;
+use std::{env, path};
 
 use miette::{IntoDiagnostic, WrapErr};
 use serde_json::{Value, json};
@@ -15,7 +15,13 @@ const MARGIN_SECONDS: u64 = 10;
 
 pub fn print(args: &Args, cx: &Context) -> Result {
     let program = env::current_exe().into_diagnostic().wrap_err("cannot find this program")?;
-    let words: Vec<_> = [program.display().to_string()].into_iter().chain(flags()).collect();
+    // The host starts the hook in another folder, and with another environment.
+    let data = path::absolute(&cx.data_folder)
+        .into_diagnostic()
+        .wrap_err("cannot find the data folder")?;
+    let plane = ["--url".into(), cx.url().into(), "--data".into(), data.display().to_string()];
+    let words: Vec<_> =
+        [program.display().to_string()].into_iter().chain(flags()).chain(plane).collect();
     let command = shlex::try_join(words.iter().map(String::as_str)).into_diagnostic()?;
     let timeout = (args.deadline + args.wait).as_secs() + MARGIN_SECONDS;
 
@@ -30,12 +36,14 @@ pub fn print(args: &Args, cx: &Context) -> Result {
     cx.out.verbatim(&format!("{settings:#}"))
 }
 
-/// This command's own arguments. A token is left out, as settings are often committed.
+/// This command's own arguments, less the way to the plane. Settings are often committed, so they
+/// never hold a token.
 fn flags() -> impl Iterator<Item = String> {
-    let mut is_token = false;
+    let mut value_is_next = false;
     env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).filter(move |word| {
-        let follows_token_flag = std::mem::replace(&mut is_token, word == "--token");
-        let is_flag = is_token || word.starts_with("--token=") || word == "--print-settings";
-        !(follows_token_flag || is_flag)
+        let name = word.split_once('=').map_or(word.as_str(), |(name, _)| name);
+        let is_left_out = ["--token", "--url", "--data"].contains(&name);
+        let is_value = std::mem::replace(&mut value_is_next, is_left_out && name == word);
+        !(is_value || is_left_out || word == "--print-settings")
     })
 }

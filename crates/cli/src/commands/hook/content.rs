@@ -1,0 +1,38 @@
+//! Taking content out of an event that is too large to send, or that may not wait on disk.
+
+use fleetward_core::ids;
+use fleetward_proto::{Event, Json, MAX_REQUEST_BYTES};
+use prost::Message;
+
+const MOST_EVENT_BYTES: usize = MAX_REQUEST_BYTES / 2;
+/// An event has three parts, which together must fit.
+const MOST_PART_BYTES: usize = MOST_EVENT_BYTES / 4;
+
+pub fn removed(event: Event) -> Event {
+    Event { goal: String::new(), args: None, result: None, ..event }
+}
+
+/// Redacting tens of megabytes would take longer than the hook has.
+pub fn shrunk(mut event: Event) -> Event {
+    if event.encoded_len() <= MOST_EVENT_BYTES {
+        return event;
+    }
+    for json in event.args.iter_mut().chain(&mut event.result) {
+        if json.text.len() > MOST_PART_BYTES {
+            *json = Json::string(&stand_in(&json.text));
+        }
+    }
+    if event.goal.len() > MOST_PART_BYTES {
+        event.goal = stand_in(&event.goal);
+    }
+    event
+}
+
+/// None of the content is kept, since a secret cut in two would get past redaction. The hash keeps
+/// different values from looking like a loop, and is in letters because detectors pass over hex.
+fn stand_in(content: &str) -> String {
+    let hash = ids::derive("", &[content]);
+    let digits = hash.chars().filter_map(|digit| digit.to_digit(16)).take(16);
+    let letters: String = digits.map(|digit| char::from(b'k' + digit as u8)).collect();
+    format!("[{} bytes not sent, hash {letters}]", content.len())
+}
