@@ -21,8 +21,7 @@ use crate::digest::{self, Sketch};
 
 const REMEMBERED_IDS: usize = 1024;
 const REMEMBERED_PROMPTS: usize = 16;
-/// A turn that is only inferred, or has gone past [`MAX_TURN_CALLS`], counts anew after this many
-/// steps, so that a stuck `turn` hides no loop.
+/// A turn that is only inferred counts anew after this many steps.
 const MAX_ATTEMPT_STEPS: u32 = 24;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -236,7 +235,12 @@ impl Attempts {
     fn number(&mut self, turn: u32, is_named: bool) -> u32 {
         let is_new = turn == 0 || turn != self.turn;
         if is_new || self.room == 0 {
-            let room = if is_new && is_named { MAX_TURN_CALLS } else { MAX_ATTEMPT_STEPS };
+            let room = match (is_named, is_new) {
+                (true, true) => MAX_TURN_CALLS,
+                // No model issues so many calls at once, so this `turn` is stuck and says nothing.
+                (true, false) => 1,
+                (false, _) => MAX_ATTEMPT_STEPS,
+            };
             *self = Self { count: self.count.wrapping_add(1), turn, room };
         }
         self.room -= 1;

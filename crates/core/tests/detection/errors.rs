@@ -41,7 +41,7 @@ fn a_named_turn_is_one_attempt_unless_it_never_ends() {
     assert_left_alone(calls.chain(rounds(200, |n| [Event { call_id: word(n), ..failure(n) }])));
 
     let stuck = Plane::after("", rounds(450, |_| [in_turn(failure(0))])).story();
-    assert!(stuck.starts_with("steer@"), "{stuck}");
+    assert!(stuck.contains("escalate@"), "{stuck}");
 }
 
 #[test]
