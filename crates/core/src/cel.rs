@@ -1,11 +1,15 @@
 //! The CEL that rules and custom detectors are written in.
 
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use cel::common::types::{CelBool, CelString};
 use cel::{Env, ExecutionError, RuntimeOptions, extensions};
 use quick_cache::sync::Cache;
 use regex::Regex;
+use serde::{Deserializer, de};
 
 /// Loops over the arguments can nest, and the caller chooses how long they are.
 const MOST_ITERATIONS: u64 = 200_000;
@@ -30,4 +34,35 @@ fn matches(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelBool, Exe
         COMPILED.get_or_insert_with(pattern.inner(), || Regex::new(pattern.inner()).map(Arc::new));
     let compiled = compiled.map_err(|error| ExecutionError::function_error("matches", error))?;
     Ok(compiled.is_match(text.inner()).into())
+}
+
+/// Compiles a condition where it stands in the configuration, so that an error has its line.
+pub(crate) fn deserialize_condition<'de, D, C>(
+    deserializer: D,
+    example: &'static str,
+) -> Result<C, D::Error>
+where
+    D: Deserializer<'de>,
+    C: FromStr<Err = String>,
+{
+    struct Visitor<C>(&'static str, PhantomData<C>);
+
+    impl<C: FromStr<Err = String>> de::Visitor<'_> for Visitor<C> {
+        type Value = C;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(f, "a condition, such as `{}`", self.0)
+        }
+
+        fn visit_str<E: de::Error>(self, source: &str) -> Result<C, E> {
+            source.parse().map_err(E::custom)
+        }
+
+        /// `when: false` is how an override switches a detector off.
+        fn visit_bool<E: de::Error>(self, constant: bool) -> Result<C, E> {
+            self.visit_str(&constant.to_string())
+        }
+    }
+
+    deserializer.deserialize_any(Visitor(example, PhantomData))
 }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use cel::{Context, Program, Value};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer};
 
-use crate::cel::ENV;
+use crate::cel::{ENV, deserialize_condition};
 
 /// What a condition can ask about. `docs/detectors.md` defines each.
 #[derive(Debug, Default)]
@@ -119,25 +119,6 @@ impl std::str::FromStr for Condition {
 
 impl<'de> Deserialize<'de> for Condition {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor;
-
-        impl de::Visitor<'_> for Visitor {
-            type Value = Condition;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a condition, such as `steps > 200`")
-            }
-
-            fn visit_str<E: de::Error>(self, source: &str) -> Result<Condition, E> {
-                source.parse().map_err(E::custom)
-            }
-
-            /// `when: false` is how an override switches a detector off.
-            fn visit_bool<E: de::Error>(self, constant: bool) -> Result<Condition, E> {
-                self.visit_str(&constant.to_string())
-            }
-        }
-
-        deserializer.deserialize_any(Visitor)
+        deserialize_condition(deserializer, "steps > 200")
     }
 }

@@ -3,17 +3,15 @@
 mod facts;
 mod lint;
 
-use std::fmt;
-
 use cel::{Context, ExecutionError, IdedExpr, Value};
 use fleetward_proto::{Event, Severity};
 use fleetward_risk::{Assessment, Command};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer};
 
 pub(super) use self::facts::{Facts, Variable};
 use super::Call;
 use super::contract::Contracts;
-use crate::cel::ENV;
+use crate::cel::{ENV, deserialize_condition};
 
 #[derive(Debug)]
 pub(super) struct Condition {
@@ -97,24 +95,6 @@ impl std::str::FromStr for Condition {
 
 impl<'de> Deserialize<'de> for Condition {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor;
-
-        impl de::Visitor<'_> for Visitor {
-            type Value = Condition;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a condition, such as `tool == \"refund\"`")
-            }
-
-            fn visit_str<E: de::Error>(self, source: &str) -> Result<Condition, E> {
-                source.parse().map_err(E::custom)
-            }
-
-            fn visit_bool<E: de::Error>(self, constant: bool) -> Result<Condition, E> {
-                self.visit_str(&constant.to_string())
-            }
-        }
-
-        deserializer.deserialize_any(Visitor)
+        deserialize_condition(deserializer, r#"tool == "refund""#)
     }
 }
