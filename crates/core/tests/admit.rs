@@ -216,3 +216,12 @@ fn a_check_takes_its_kind_from_what_it_names() {
     assert_eq!(kind(EventKind::ToolCall, "", "m"), None);
     assert_eq!(kind(EventKind::Message, "bash", ""), None);
 }
+
+#[test]
+fn usage_that_is_all_zeros_is_unknown_and_not_free() {
+    let event = stored("", |event| {
+        event.model = "gpt-5".into();
+        event.usage = Some(Usage::default());
+    });
+    assert_eq!((event.usage, event.cost_micros), (None, None));
+}

@@ -116,6 +116,10 @@ async fn the_view_cannot_differ_from_the_signed_bytes(backend: Backend) {
     assert_found(&plane, &redefine("SELECT * FROM shown WHERE entry <> 6"), "entry 6").await;
     let doubled = "SELECT * FROM shown UNION ALL SELECT * FROM shown WHERE entry = 6";
     assert_found(&plane, &redefine(doubled), "no place of its own").await;
+    let hidden = "INSERT INTO decision_records (id, chain, entry, verdict, reason, rule, decided_by, decided_at, risk, policy_version, observed, hash, body)
+                  SELECT 'hidden', 'other', 1, 'reject', '', '', 'admin', decided_at, 0, '', observed, hash, body
+                  FROM decision_records WHERE entry = 1";
+    assert_found(&plane, &format!("{}; {hidden}", redefine("SELECT * FROM shown")), "hidden").await;
     plane.sql("UPDATE shown SET verdict = 'lift' WHERE entry = 2").await;
     assert_found(&plane, &redefine("SELECT * FROM shown"), "signed bytes in `verdict`").await;
 }
