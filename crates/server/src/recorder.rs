@@ -43,8 +43,9 @@ impl Stage for Recorder {
                 ));
             }
         }
+        let positions = stage::positions_after(&batch);
         let mut session = self.0.backends.sql.transaction().await?;
-        session.advance(Self::NAME, &stage::positions_after(&batch)).await?;
+        session.advance(Self::NAME, &positions).await?;
         let new = session.insert_events(events).await?;
         let new_runs = session
             .count_into_runs(
@@ -60,7 +61,7 @@ impl Stage for Recorder {
         // Last, because checks wait for the counters that this locks.
         settle(&mut session, &config, &new).await?;
         session.commit().await?;
-        let recorded = stage::positions_after(&batch)
+        let recorded = positions
             .into_iter()
             .map(|(partition, at)| Watermark { partition, next_offset: at.next_offset });
         self.0.signal(Signal { recorded: recorded.collect(), ..Signal::default() }).await;

@@ -18,7 +18,7 @@ use crate::auth::Caller;
 use crate::orders::fresh_id;
 use crate::plane::within;
 
-/// Larger arguments are parsed off the threads that serve other calls, a kill among them.
+/// Larger arguments are judged off the threads that serve other calls, a kill among them.
 const INLINE_ARGS_BYTES: usize = 16 << 10;
 const SQL_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
 
@@ -54,15 +54,17 @@ impl Asked {
         check::during_outage(answer, &self.call, settings.outage, settings.mode)
     }
 
+    /// The outage rule, once a store has failed. A hold that was never opened is nothing to wait for.
+    fn after_failure(&self, answer: CheckResponse) -> CheckResponse {
+        if answer.verdict() == Verdict::Hold && answer.hold.is_empty() {
+            return check::unavailable(answer);
+        }
+        self.during_outage(answer)
+    }
+
     fn unrecorded(&self, answer: CheckResponse, error: &Error) -> CheckResponse {
         tracing::warn!(%error, "a check is answered unrecorded");
-        // A hold that was never opened is nothing to wait for.
-        let answer = if answer.verdict() == Verdict::Hold && answer.hold.is_empty() {
-            check::unavailable(answer)
-        } else {
-            answer
-        };
-        CheckResponse { unrecorded: true, decision: String::new(), ..self.during_outage(answer) }
+        CheckResponse { unrecorded: true, decision: String::new(), ..self.after_failure(answer) }
     }
 }
 
@@ -128,11 +130,7 @@ impl Gateway {
             Err(error) => {
                 tracing::warn!(%error, "a check that needs the SQL store follows the outage rule");
                 let answer = asked.decide(self.situation(call)).await;
-                if answer.verdict() == Verdict::Hold {
-                    (check::unavailable(answer), None)
-                } else {
-                    (asked.unreserved(asked.during_outage(answer)), None)
-                }
+                (asked.unreserved(asked.after_failure(answer)), None)
             }
         };
         // A kill may have come in while the stores were asked.
