@@ -28,7 +28,7 @@ pub(crate) fn hash(secret: &str) -> TokenHash {
     Sha256::digest(secret).to_vec()
 }
 
-pub(crate) struct Caller {
+pub struct Caller {
     pub(crate) token: Token,
     hash: TokenHash,
 }

@@ -23,6 +23,10 @@ mod server;
 mod severity;
 mod stage;
 
+pub use api::{Failure, Outcome};
+pub use auth::Caller;
 pub use fleetward_backends::{Cluster, Location, keys};
+pub use gateway::Gateway;
+pub use operator::Operator;
 pub use options::{Options, Role};
 pub use server::{Server, StartError, TaskDied};

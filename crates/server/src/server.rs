@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use axum::Router;
 use fleetward_backends::Backends;
 use fleetward_core::config::ConfigError;
 use tokio::net::TcpListener;
@@ -20,7 +21,7 @@ use crate::orders::Orders;
 use crate::plane::Plane;
 use crate::recorder::Recorder;
 use crate::replica::{self, ThisReplica};
-use crate::{Options, Role, api, stage};
+use crate::{Operator, Options, Role, api, stage};
 
 /// How long calls in flight get to finish.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -60,6 +61,14 @@ pub struct Server {
 impl Server {
     /// Returns once the restrictions in force are loaded and calls are being answered.
     pub async fn start(options: Options) -> Result<Self, StartError> {
+        Self::start_with(options, |_| Router::new()).await
+    }
+
+    /// As [`start`](Self::start). A gateway also serves `more_routes`, such as the console's.
+    pub async fn start_with(
+        options: Options,
+        more_routes: impl FnOnce(&Operator) -> Router,
+    ) -> Result<Self, StartError> {
         let config = ArcSwap::from_pointee(replica::load_config(&options)?);
         let unusable = |error| StartError::Listen(options.listen, error);
         let listener = TcpListener::bind(options.listen).await.map_err(unusable)?;
@@ -101,8 +110,8 @@ impl Server {
                 }
             }
         }
-        let routes =
-            api::routes(&plane, gateway).map_err(|error| StartError::Setup(error.to_string()))?;
+        let routes = api::routes(&plane, gateway, more_routes)
+            .map_err(|error| StartError::Setup(error.to_string()))?;
         server.spawn(|plane| api::serve(listener, routes, plane));
         server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
         server.spawn_infallible(Arc::clone(&plane).follow_ledger_keys());

@@ -6,10 +6,10 @@ use fleetward_core::Refusal;
 use fleetward_proto::Code;
 use tonic::metadata::MetadataValue;
 
-pub(crate) type Outcome<T> = Result<T, Failure>;
+pub type Outcome<T> = Result<T, Failure>;
 
 #[derive(Debug)]
-pub(crate) struct Failure(pub(crate) Refusal);
+pub struct Failure(pub(crate) Refusal);
 
 impl Failure {
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {

@@ -24,7 +24,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-pub(crate) use self::error::{Failure, Outcome};
+pub use self::error::{Failure, Outcome};
 pub(crate) use self::http::{authorization, read_body};
 use crate::gateway::Gateway;
 use crate::operator::Operator;
@@ -44,6 +44,7 @@ pub(crate) struct Served {
 pub(crate) fn routes(
     plane: &Arc<Plane>,
     gateway: Option<Arc<Gateway>>,
+    more_routes: impl FnOnce(&Operator) -> Router,
 ) -> Result<Served, tonic_reflection::server::Error> {
     let (health, health_service) = tonic_health::server::health_reporter();
     let reflection = || {
@@ -60,6 +61,7 @@ pub(crate) fn routes(
         let operator = Operator::new(Arc::clone(&gateway));
         json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
         json = json.merge(crate::otlp::routes(&gateway)).merge(crate::litellm::routes(&gateway));
+        json = json.merge(more_routes(&operator));
         grpc = grpc
             .add_service(
                 GatewayServer::new(grpc::Agents(gateway))

@@ -33,7 +33,7 @@ use crate::auth::{Caller, Tokens};
 use crate::orders::fresh_id;
 use crate::plane::Plane;
 
-pub(crate) struct Gateway {
+pub struct Gateway {
     pub(crate) plane: Arc<Plane>,
     pub(crate) tokens: Tokens,
     pub(crate) lineages: Lineages,

@@ -22,8 +22,8 @@ use crate::gateway::Gateway;
 use crate::plane::Plane;
 
 #[derive(Clone)]
-pub(crate) struct Operator {
-    pub(crate) gateway: Arc<Gateway>,
+pub struct Operator {
+    pub gateway: Arc<Gateway>,
     plane: Arc<Plane>,
 }
 

@@ -1,0 +1,1 @@
+//! Fleetward's web console.

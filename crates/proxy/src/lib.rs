@@ -1,0 +1,1 @@
+//! Fleetward's LLM proxy and MCP proxy.
