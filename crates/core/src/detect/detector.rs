@@ -138,6 +138,7 @@ impl Inquiry<'_> {
             evidence,
             dependency,
             at: Some(at),
+            traceparent: event.traceparent.clone(),
         });
     }
 }

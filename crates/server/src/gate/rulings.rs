@@ -81,6 +81,7 @@ impl Rulings {
                     .as_ref()
                     .map(|escalation| escalation.id.clone())
                     .unwrap_or_default(),
+                traceparent: decision.traceparent.clone(),
             };
             self.calls.push(Call { remediator, undo: false, attempts: 0, request });
         }

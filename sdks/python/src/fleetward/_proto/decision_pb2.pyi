@@ -93,7 +93,7 @@ RESOLUTION_FALSE_ALARM: Resolution
 RESOLUTION_RESUMED: Resolution
 
 class Finding(_message.Message):
-    __slots__ = ("id", "source", "dimension", "status", "confidence", "reason", "subject", "root", "event", "step", "evidence", "dependency", "at")
+    __slots__ = ("id", "source", "dimension", "status", "confidence", "reason", "subject", "root", "event", "step", "evidence", "dependency", "at", "traceparent")
     ID_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     DIMENSION_FIELD_NUMBER: _ClassVar[int]
@@ -107,6 +107,7 @@ class Finding(_message.Message):
     EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCY_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     source: str
     dimension: str
@@ -120,10 +121,11 @@ class Finding(_message.Message):
     evidence: _containers.RepeatedScalarFieldContainer[int]
     dependency: str
     at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., dimension: _Optional[str] = ..., status: _Optional[_Union[FindingStatus, str]] = ..., confidence: _Optional[float] = ..., reason: _Optional[str] = ..., subject: _Optional[_Union[_event_pb2.Identity, _Mapping]] = ..., root: _Optional[str] = ..., event: _Optional[str] = ..., step: _Optional[int] = ..., evidence: _Optional[_Iterable[int]] = ..., dependency: _Optional[str] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    traceparent: str
+    def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., dimension: _Optional[str] = ..., status: _Optional[_Union[FindingStatus, str]] = ..., confidence: _Optional[float] = ..., reason: _Optional[str] = ..., subject: _Optional[_Union[_event_pb2.Identity, _Mapping]] = ..., root: _Optional[str] = ..., event: _Optional[str] = ..., step: _Optional[int] = ..., evidence: _Optional[_Iterable[int]] = ..., dependency: _Optional[str] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("id", "verdict", "reason", "rule", "decided_by", "decided_at", "agent", "run", "event", "tool", "step", "measure", "restriction", "findings", "dimension", "policy_version", "observed", "detectors_behind", "supersedes", "code", "risk", "args_digest", "asked_by", "hold")
+    __slots__ = ("id", "verdict", "reason", "rule", "decided_by", "decided_at", "agent", "run", "event", "tool", "step", "measure", "restriction", "findings", "dimension", "policy_version", "observed", "detectors_behind", "supersedes", "code", "risk", "args_digest", "asked_by", "hold", "traceparent")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -148,6 +150,7 @@ class Decision(_message.Message):
     ARGS_DIGEST_FIELD_NUMBER: _ClassVar[int]
     ASKED_BY_FIELD_NUMBER: _ClassVar[int]
     HOLD_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     verdict: Verdict
     reason: str
@@ -172,7 +175,8 @@ class Decision(_message.Message):
     args_digest: str
     asked_by: str
     hold: str
-    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., decided_by: _Optional[str] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ..., run: _Optional[str] = ..., event: _Optional[str] = ..., tool: _Optional[str] = ..., step: _Optional[int] = ..., measure: _Optional[_Union[Measure, str]] = ..., restriction: _Optional[str] = ..., findings: _Optional[_Iterable[str]] = ..., dimension: _Optional[str] = ..., policy_version: _Optional[str] = ..., observed: _Optional[bool] = ..., detectors_behind: _Optional[bool] = ..., supersedes: _Optional[str] = ..., code: _Optional[str] = ..., risk: _Optional[int] = ..., args_digest: _Optional[str] = ..., asked_by: _Optional[str] = ..., hold: _Optional[str] = ...) -> None: ...
+    traceparent: str
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., decided_by: _Optional[str] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ..., run: _Optional[str] = ..., event: _Optional[str] = ..., tool: _Optional[str] = ..., step: _Optional[int] = ..., measure: _Optional[_Union[Measure, str]] = ..., restriction: _Optional[str] = ..., findings: _Optional[_Iterable[str]] = ..., dimension: _Optional[str] = ..., policy_version: _Optional[str] = ..., observed: _Optional[bool] = ..., detectors_behind: _Optional[bool] = ..., supersedes: _Optional[str] = ..., code: _Optional[str] = ..., risk: _Optional[int] = ..., args_digest: _Optional[str] = ..., asked_by: _Optional[str] = ..., hold: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Scope(_message.Message):
     __slots__ = ("fleet", "agent", "run", "labels")

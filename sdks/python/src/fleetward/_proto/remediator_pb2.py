@@ -17,7 +17,7 @@ from fleetward._proto import decision_pb2 as fleetward_dot_v1_dot_decision__pb2
 from fleetward._proto import event_pb2 as fleetward_dot_v1_dot_event__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66leetward/v1/remediator.proto\x12\x0c\x66leetward.v1\x1a\x1b\x66leetward/v1/decision.proto\x1a\x18\x66leetward/v1/event.proto\"\xbc\x01\n\x10RemediateRequest\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12)\n\x06remedy\x18\x02 \x01(\x0b\x32\x19.fleetward.v1.Restriction\x12\'\n\x07subject\x18\x03 \x01(\x0b\x32\x16.fleetward.v1.Identity\x12\'\n\x08\x66indings\x18\x04 \x03(\x0b\x32\x15.fleetward.v1.Finding\x12\x12\n\nescalation\x18\x05 \x01(\t\"!\n\x11RemediateResponse\x12\x0c\n\x04note\x18\x01 \x01(\t2\xa3\x01\n\nRemediator\x12L\n\tRemediate\x12\x1e.fleetward.v1.RemediateRequest\x1a\x1f.fleetward.v1.RemediateResponse\x12G\n\x04Undo\x12\x1e.fleetward.v1.RemediateRequest\x1a\x1f.fleetward.v1.RemediateResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66leetward/v1/remediator.proto\x12\x0c\x66leetward.v1\x1a\x1b\x66leetward/v1/decision.proto\x1a\x18\x66leetward/v1/event.proto\"\xd1\x01\n\x10RemediateRequest\x12\x17\n\x0fidempotency_key\x18\x01 \x01(\t\x12)\n\x06remedy\x18\x02 \x01(\x0b\x32\x19.fleetward.v1.Restriction\x12\'\n\x07subject\x18\x03 \x01(\x0b\x32\x16.fleetward.v1.Identity\x12\'\n\x08\x66indings\x18\x04 \x03(\x0b\x32\x15.fleetward.v1.Finding\x12\x12\n\nescalation\x18\x05 \x01(\t\x12\x13\n\x0btraceparent\x18< \x01(\t\"!\n\x11RemediateResponse\x12\x0c\n\x04note\x18\x01 \x01(\t2\xa3\x01\n\nRemediator\x12L\n\tRemediate\x12\x1e.fleetward.v1.RemediateRequest\x1a\x1f.fleetward.v1.RemediateResponse\x12G\n\x04Undo\x12\x1e.fleetward.v1.RemediateRequest\x1a\x1f.fleetward.v1.RemediateResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,9 +25,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fleetward._proto.remediator
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REMEDIATEREQUEST']._serialized_start=103
-  _globals['_REMEDIATEREQUEST']._serialized_end=291
-  _globals['_REMEDIATERESPONSE']._serialized_start=293
-  _globals['_REMEDIATERESPONSE']._serialized_end=326
-  _globals['_REMEDIATOR']._serialized_start=329
-  _globals['_REMEDIATOR']._serialized_end=492
+  _globals['_REMEDIATEREQUEST']._serialized_end=312
+  _globals['_REMEDIATERESPONSE']._serialized_start=314
+  _globals['_REMEDIATERESPONSE']._serialized_end=347
+  _globals['_REMEDIATOR']._serialized_start=350
+  _globals['_REMEDIATOR']._serialized_end=513
 # @@protoc_insertion_point(module_scope)

@@ -331,6 +331,7 @@ export interface Finding {
   evidence?: number[] | undefined;
   dependency?: string | undefined;
   at?: Date | undefined;
+  traceparent?: string | undefined;
 }
 
 export interface Scope {
@@ -382,6 +383,7 @@ function createBaseFinding(): Finding {
     evidence: [],
     dependency: "",
     at: undefined,
+    traceparent: "",
   };
 }
 
@@ -429,6 +431,9 @@ export const Finding: MessageFns<Finding> = {
     }
     if (message.at !== undefined) {
       Timestamp.encode(toTimestamp(message.at), writer.uint32(106).fork()).join();
+    }
+    if (message.traceparent !== undefined && message.traceparent !== "") {
+      writer.uint32(482).string(message.traceparent);
     }
     return writer;
   },
@@ -558,6 +563,14 @@ export const Finding: MessageFns<Finding> = {
             }
 
             message.at = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 60: {
+            if (tag !== 482) {
+              break;
+            }
+
+            message.traceparent = reader.string();
             continue;
           }
         }

@@ -12,6 +12,7 @@ export interface RemediateRequest {
   subject?: Identity | undefined;
   findings?: Finding[] | undefined;
   escalation?: string | undefined;
+  traceparent?: string | undefined;
 }
 
 export interface RemediateResponse {
@@ -19,7 +20,7 @@ export interface RemediateResponse {
 }
 
 function createBaseRemediateRequest(): RemediateRequest {
-  return { idempotencyKey: "", remedy: undefined, subject: undefined, findings: [], escalation: "" };
+  return { idempotencyKey: "", remedy: undefined, subject: undefined, findings: [], escalation: "", traceparent: "" };
 }
 
 export const RemediateRequest: MessageFns<RemediateRequest> = {
@@ -40,6 +41,9 @@ export const RemediateRequest: MessageFns<RemediateRequest> = {
     }
     if (message.escalation !== undefined && message.escalation !== "") {
       writer.uint32(42).string(message.escalation);
+    }
+    if (message.traceparent !== undefined && message.traceparent !== "") {
+      writer.uint32(482).string(message.traceparent);
     }
     return writer;
   },
@@ -98,6 +102,14 @@ export const RemediateRequest: MessageFns<RemediateRequest> = {
             }
 
             message.escalation = reader.string();
+            continue;
+          }
+          case 60: {
+            if (tag !== 482) {
+              break;
+            }
+
+            message.traceparent = reader.string();
             continue;
           }
         }
