@@ -28,6 +28,7 @@ mod restrictions;
 pub mod severity;
 pub mod spans;
 mod subject;
+pub mod text;
 pub mod values;
 
 pub use backdate::backdate;

@@ -4,11 +4,11 @@ pub mod entry;
 pub mod format;
 pub mod logs;
 mod table;
-pub mod text;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use fleetward_core::text;
 use miette::{GraphicalReportHandler, GraphicalTheme, IntoDiagnostic, Report, WrapErr};
 use serde::Serialize;
 
