@@ -50,7 +50,7 @@ fn derive_json(config: &mut prost_build::Config, message: &DescriptorProto) {
         "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default, deny_unknown_fields)]",
     );
     for field in &message.field {
-        if let Some(options) = serde_options(field) {
+        if let Some(options) = serde_options(message, field) {
             config.field_attribute(
                 format!("{path}.{}", field.name()),
                 format!("#[serde({options})]"),
@@ -60,7 +60,8 @@ fn derive_json(config: &mut prost_build::Config, message: &DescriptorProto) {
 }
 
 /// Enums are written by name. Unset fields are left out, but lists, numbers and flags always show.
-fn serde_options(field: &FieldDescriptorProto) -> Option<String> {
+/// An event is the exception for lists, since most have none.
+fn serde_options(message: &DescriptorProto, field: &FieldDescriptorProto) -> Option<String> {
     let repeated = field.label() == Label::Repeated;
     let type_name = field.type_name().rsplit('.').next().unwrap_or_default();
     let skip_if = |test: &str| Some(format!("skip_serializing_if = \"{test}\""));
@@ -72,7 +73,7 @@ fn serde_options(field: &FieldDescriptorProto) -> Option<String> {
         Type::Message if repeated && type_name == "LabelsEntry" => {
             skip_if("std::collections::BTreeMap::is_empty")
         }
-        Type::Float if repeated => skip_if("Vec::is_empty"),
+        _ if repeated && message.name() == "Event" => skip_if("Vec::is_empty"),
         _ if repeated => None,
         _ if field.proto3_optional() => skip_if("Option::is_none"),
         Type::Message => skip_if("Option::is_none"),

@@ -216,6 +216,60 @@ CREATE TABLE run_memories (
     PRIMARY KEY (run, agent)
 );
 
+-- Where each run tree first saw a value that the memory firewall follows. `mark` is its hash.
+CREATE TABLE sightings (
+    root text COLLATE "C" NOT NULL,
+    mark bigint NOT NULL,
+    bearing bigint NOT NULL,
+    at bigint NOT NULL,
+    body bytea NOT NULL,
+    PRIMARY KEY (root, mark, bearing)
+);
+
+-- Whoever changes a belief holds the lock on its topic, which its rivals share.
+CREATE TABLE belief_topics (topic text COLLATE "C" PRIMARY KEY, at bigint NOT NULL);
+
+CREATE TABLE belief_records (
+    id text COLLATE "C" PRIMARY KEY,
+    topic text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    end_user text COLLATE "C" NOT NULL,
+    subject text COLLATE "C" NOT NULL,
+    relation text NOT NULL,
+    truth text NOT NULL,
+    retrieval text NOT NULL,
+    security text NOT NULL,
+    freshness text NOT NULL,
+    sensitivity bigint NOT NULL,
+    confirmed_at bigint NOT NULL,
+    -- When time alone moves it next.
+    ages_at bigint,
+    body bytea NOT NULL
+);
+CREATE INDEX live_beliefs ON belief_records (topic) WHERE truth <> 'superseded';
+CREATE INDEX beliefs_by_subject ON belief_records (agent, subject);
+CREATE INDEX beliefs_by_time ON belief_records (confirmed_at);
+CREATE INDEX ageing_beliefs ON belief_records (ages_at) WHERE ages_at IS NOT NULL;
+
+CREATE TABLE belief_moves (
+    belief text COLLATE "C" NOT NULL REFERENCES belief_records ON DELETE CASCADE,
+    number bigint NOT NULL,
+    body bytea NOT NULL,
+    PRIMARY KEY (belief, number)
+);
+
+CREATE TABLE belief_uses (
+    belief text COLLATE "C" NOT NULL,
+    run text COLLATE "C" NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    how bigint NOT NULL,
+    event text COLLATE "C" NOT NULL,
+    at bigint NOT NULL,
+    body bytea NOT NULL,
+    PRIMARY KEY (belief, run, agent, how, event)
+);
+CREATE INDEX belief_uses_by_run ON belief_uses (run);
+
 CREATE TABLE budget_counters (
     budget text COLLATE "C" NOT NULL,
     unit text COLLATE "C" NOT NULL,

@@ -216,6 +216,60 @@ CREATE TABLE run_memories (
     PRIMARY KEY (run, agent)
 );
 
+-- Where each run tree first saw a value that the memory firewall follows. `mark` is its hash.
+CREATE TABLE sightings (
+    root text NOT NULL,
+    mark integer NOT NULL,
+    bearing integer NOT NULL,
+    at integer NOT NULL,
+    body blob NOT NULL,
+    PRIMARY KEY (root, mark, bearing)
+);
+
+-- Whoever changes a belief holds the lock on its topic, which its rivals share.
+CREATE TABLE belief_topics (topic text PRIMARY KEY, at integer NOT NULL);
+
+CREATE TABLE belief_records (
+    id text PRIMARY KEY,
+    topic text NOT NULL,
+    agent text NOT NULL,
+    end_user text NOT NULL,
+    subject text NOT NULL,
+    relation text NOT NULL,
+    truth text NOT NULL,
+    retrieval text NOT NULL,
+    security text NOT NULL,
+    freshness text NOT NULL,
+    sensitivity integer NOT NULL,
+    confirmed_at integer NOT NULL,
+    -- When time alone moves it next.
+    ages_at integer,
+    body blob NOT NULL
+);
+CREATE INDEX live_beliefs ON belief_records (topic) WHERE truth <> 'superseded';
+CREATE INDEX beliefs_by_subject ON belief_records (agent, subject);
+CREATE INDEX beliefs_by_time ON belief_records (confirmed_at);
+CREATE INDEX ageing_beliefs ON belief_records (ages_at) WHERE ages_at IS NOT NULL;
+
+CREATE TABLE belief_moves (
+    belief text NOT NULL REFERENCES belief_records ON DELETE CASCADE,
+    number integer NOT NULL,
+    body blob NOT NULL,
+    PRIMARY KEY (belief, number)
+);
+
+CREATE TABLE belief_uses (
+    belief text NOT NULL,
+    run text NOT NULL,
+    agent text NOT NULL,
+    how integer NOT NULL,
+    event text NOT NULL,
+    at integer NOT NULL,
+    body blob NOT NULL,
+    PRIMARY KEY (belief, run, agent, how, event)
+);
+CREATE INDEX belief_uses_by_run ON belief_uses (run);
+
 CREATE TABLE budget_counters (
     budget text NOT NULL,
     unit text NOT NULL,

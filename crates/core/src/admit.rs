@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::config::Capture;
-use crate::{Config, Refusal, Subject, digest, quality, redact};
+use crate::{Config, Refusal, Subject, digest, memory, quality, redact};
 
 pub const MAX_NAME_BYTES: usize = 256;
 const MAX_PATH_BYTES: usize = 4096;
@@ -39,24 +39,34 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
     let violation = result.as_ref().and_then(|it| config.policy.output_violation(&event, it));
     event.output_violation = violation.unwrap_or_default();
     let mut preconditions = parse("preconditions", event.preconditions.take().as_ref())?;
+    event.origin = config.policy.origin(&event);
+    let mut observed = config.policy.marks(&event, args.as_ref(), result.as_ref());
     args.iter_mut().chain(&mut result).chain(&mut preconditions).for_each(redact::json);
     redact_description(&mut event);
+    let claims = std::mem::take(&mut event.claims);
     let digest = digest::of(&event, args.as_ref(), result.as_ref());
 
     match config.settings((&event).into()).capture {
         Capture::Content => {
             let limit = config.limits.kept_bytes.min(MAX_KEPT_BYTES);
+            observed.testimony = config.policy.testimony(&event, claims, result.as_ref());
             event.args = args.map(|args| keep(&args, limit));
             event.result = result.map(|result| keep(&result, limit));
             event.preconditions = preconditions.map(|preconditions| keep(&preconditions, limit));
             // Postgres cannot store NUL. In JSON text it is always escaped.
             event.goal = cut(&event.goal.replace('\0', "\u{fffd}"), limit).into_owned();
         }
-        Capture::None => event.goal.clear(),
+        Capture::None => {
+            event.goal.clear();
+            observed.about.clear();
+        }
     }
     event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
     event.cost_micros = event.cost_micros.or_else(|| cost_of(&event, config));
-    let admitted = Admitted { event: Some(event), digest: Some(digest), decision: None };
+    let observed =
+        (!observed.marks.is_empty() || !observed.testimony.is_empty()).then_some(observed);
+    let admitted =
+        Admitted { event: Some(event), digest: Some(digest), observed, ..Admitted::default() };
     if admitted.encoded_len() > MAX_RECORD_BYTES {
         return Err(Refusal::too_large(format!(
             "even cut to size, the event is over {MAX_RECORD_BYTES} bytes"
@@ -89,6 +99,7 @@ fn redact_description(event: &mut Event) {
     [goal, end_user, tool, call_id, turn, model, provider, traceparent, state, working_folder]
         .into_iter()
         .for_each(redact::text);
+    event.origin.iter_mut().for_each(|origin| redact::text(&mut origin.source));
     redact::labels(&mut event.labels);
     for ancestor in event.lineage.iter_mut().flat_map(|lineage| &mut lineage.ancestors) {
         redact::labels(&mut ancestor.labels);
@@ -137,6 +148,12 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
     ]
     .into_iter()
     .try_for_each(|(field, value)| name(field, value))?;
+    if event.kind() == EventKind::Observation {
+        required("origin.source", event.source())
+            .and(identifier("origin.source", event.source()))?;
+    }
+    memory::validate(event)?;
+    event.beliefs.iter().try_for_each(|id| identifier("beliefs", id))?;
     if event.working_folder.len() > MAX_PATH_BYTES {
         return Err(Refusal::too_large(format!(
             "`working_folder` is longer than {MAX_PATH_BYTES} bytes"

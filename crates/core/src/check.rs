@@ -9,6 +9,7 @@ use fleetward_proto::{
 use crate::Config;
 use crate::config::{Capture, Mode};
 pub use crate::content::Content;
+use crate::memory::Concern;
 use crate::policy::{Judgement, RunMemory};
 
 /// Who verdicts are from.
@@ -24,6 +25,8 @@ pub struct Situation {
     pub restrictions: Vec<Restriction>,
     pub severity: Severity,
     pub memory: RunMemory,
+    /// What the memory firewall found, if it was asked.
+    pub concern: Option<Concern>,
 }
 
 /// Answers by the restrictions and the policy. A `Hold` is not yet tied to a hold.
@@ -44,8 +47,10 @@ pub fn decide(
     if answer.verdict() == Verdict::Deny {
         return answer;
     }
-    let Judgement { verdict, code, rule, reason, risk } =
-        config.policy.judge(call, &content.args, situation.severity, &situation.memory);
+    let Judgement { verdict, code, rule, reason, risk } = config
+        .policy
+        .judge(call, &content.args, situation.severity, &situation.memory)
+        .given(situation.concern.as_ref());
     // A reason may quote the call, and it goes on the record.
     let reason = match settings.capture {
         Capture::Content => reason,

@@ -18,6 +18,7 @@ pub mod gate;
 pub mod hold;
 pub mod ids;
 pub mod ledger;
+pub mod memory;
 pub mod policy;
 pub mod prices;
 mod quality;

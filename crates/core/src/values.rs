@@ -12,8 +12,12 @@ pub fn name(value: Value) -> String {
 
 /// Arguments are often JSON inside a string.
 pub fn unwrap_json(value: Value) -> Value {
-    let inner = value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']));
-    inner.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+    value.as_str().and_then(json_in).unwrap_or(value)
+}
+
+/// The object or list that a text spells, if it spells one.
+pub fn json_in(text: &str) -> Option<Value> {
+    text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok())?
 }
 
 pub fn micros(dollars: f64) -> u64 {

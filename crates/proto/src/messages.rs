@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Code, Event, EventKind, Identity, Measure, OutageRule, Restriction, Scope, Timestamp};
+use crate::{
+    Claim, Code, Event, EventKind, Identity, Measure, OutageRule, Restriction, Scope, Timestamp,
+};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -34,6 +36,14 @@ impl Event {
     /// The `usage` and cost of a call are an estimate, not spend.
     pub fn is_call(&self) -> bool {
         matches!(self.kind(), EventKind::ModelCall | EventKind::ToolCall)
+    }
+
+    /// The tool that was called, or the outside input that was observed.
+    pub fn source(&self) -> &str {
+        match &self.origin {
+            Some(origin) if self.kind() == EventKind::Observation => &origin.source,
+            _ => &self.tool,
+        }
     }
 
     pub fn failed(&self) -> bool {
@@ -91,6 +101,12 @@ impl Scope {
 
     pub fn run(run: impl Into<String>) -> Self {
         Self { run: run.into(), ..Self::default() }
+    }
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}: {}", self.subject, self.relation, self.object)
     }
 }
 

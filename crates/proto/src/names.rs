@@ -11,6 +11,8 @@ use crate::{
     Resolution, Reversibility, Role, RunState, Sensitivity, Severity, Verdict,
 };
 
+use crate::{Authority, Bearing, BeliefState, Trust, Use};
+
 pub trait Named: Copy + Default + Into<i32> + TryFrom<i32> + 'static {
     /// Every value but the unspecified one.
     const NAMES: &[(Self, &str)];
@@ -88,7 +90,7 @@ named! {
     EventKind {
         RunStarted "run_started", RunEnded "run_ended", ToolCall "tool_call", ToolResult "tool_result",
         ModelCall "model_call", ModelResponse "model_response", Message "message", Error "error",
-        StateChange "state_change", Custom "custom",
+        StateChange "state_change", Custom "custom", Observation "observation",
     }
     FindingStatus { Degraded "degraded", Failing "failing" }
     Measure { Steer "steer", Reroute "reroute", Rollback "rollback", Pause "pause", Kill "kill", Suspend "suspend", Tighten "tighten" }
@@ -97,6 +99,16 @@ named! {
     Reversibility { Reversible "reversible", Compensable "compensable", Irreversible "irreversible" }
     BlastRadius { Call "call", Run "run", Project "project", External "external" }
     Sensitivity { Public "public", Internal "internal", Confidential "confidential", Secret "secret" }
+    Trust { Verified "verified", Trusted "trusted", Unrated "unrated", Untrusted "untrusted" }
+    BeliefState {
+        Unverified "unverified", Supported "supported", Contradicted "contradicted", Superseded "superseded",
+        Hidden "hidden", Restricted "restricted", Normal "normal", PrivilegedOnly "privileged_only", Blocked "blocked",
+        Clean "clean", Suspicious "suspicious", Quarantined "quarantined", Malicious "malicious",
+        Fresh "fresh", Stale "stale", Expired "expired",
+    }
+    Authority { Operator "operator", Observation "observation", Probe "probe", Sentinel "sentinel", Reflection "reflection", Clock "clock" }
+    Use { Learned "learned", Recalled "recalled", Cited "cited" }
+    Bearing { Vouched "vouched", Unrated "unrated", Untrusted "untrusted", Secret "secret", Asked "asked", Goal "goal" }
     BudgetUnit { Dollars "dollars", Tokens "tokens", Calls "calls" }
     BudgetState { Open "open", Rerouting "rerouting", NoNewRuns "no_new_runs", Exhausted "exhausted" }
     OutageRule { Reads "reads", Allow "allow", Deny "deny" }

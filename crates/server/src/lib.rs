@@ -11,6 +11,7 @@ mod gate;
 mod gateway;
 mod lift;
 mod litellm;
+mod memory;
 mod metrics;
 mod operator;
 mod options;

@@ -11,6 +11,7 @@ use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{Admitted, Position, Record, Signal, Timestamp, Watermark};
 
+use crate::memory::Lessons;
 use crate::plane::{Plane, within};
 use crate::stage::{self, Stage};
 
@@ -30,10 +31,12 @@ impl Stage for Recorder {
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
         let (mut events, mut verdicts) = (Vec::with_capacity(batch.len()), Vec::new());
+        let mut lessons = Lessons::default();
         for stored in &batch {
             if let Some(Record { entry: Some(Entry::Admitted(mut admitted)) }) =
                 stage::decode::<Self, _>(&self.0, stored)
             {
+                lessons.take_from(stored.offset, &mut admitted);
                 // A check that is asked again is one event, but each answer is its own decision.
                 verdicts
                     .extend(admitted.decision.take().map(|verdict| (stored.partition, verdict)));
@@ -55,6 +58,7 @@ impl Stage for Recorder {
         session.tally(&new, &new_runs).await?;
         session.insert_verdicts(self.0.backends.sql.keys(), &verdicts).await?;
         let config = self.0.config.load_full();
+        lessons.store(&mut session, &new, &config.policy.memory).await?;
         if config.budgets.is_empty() {
             return session.commit().await;
         }

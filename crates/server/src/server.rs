@@ -103,6 +103,7 @@ impl Server {
                         tokio::join!(
                             plane.review_fleet(),
                             plane.expire_holds(),
+                            plane.age_beliefs(),
                             plane.tend_budgets()
                         );
                         Ok(())

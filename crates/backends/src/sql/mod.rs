@@ -1,6 +1,7 @@
 //! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
 
 mod audit;
+mod beliefs;
 mod budgets;
 mod cases;
 mod control;
@@ -17,6 +18,7 @@ mod replicas;
 mod restrictions;
 mod runs;
 mod session;
+mod sightings;
 mod tallies;
 mod tokens;
 

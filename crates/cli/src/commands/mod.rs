@@ -1,6 +1,7 @@
 //! A file for each command: its `Args`, and their `run`.
 
 mod approvals;
+mod beliefs;
 mod budgets;
 mod check;
 mod completions;
@@ -56,6 +57,8 @@ pub enum Command {
     Severity(severity::Args),
     /// List, show, approve and reject the calls that are held
     Approvals(approvals::Args),
+    /// List, show, promote and quarantine what agents believe
+    Beliefs(beliefs::Args),
     /// List, show and resolve the runs that wait for a person
     Escalations(escalations::Args),
     /// List trouble that is wider than one run
@@ -120,6 +123,7 @@ impl Command {
             Self::Restrictions(args) => args.run(cx).await,
             Self::Severity(args) => args.run(cx).await,
             Self::Approvals(args) => args.run(cx).await,
+            Self::Beliefs(args) => args.run(cx).await,
             Self::Escalations(args) => args.run(cx).await,
             Self::Incidents(args) => args.run(cx).await,
             Self::Budgets(args) => args.run(cx).await,

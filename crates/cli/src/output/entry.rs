@@ -1,6 +1,6 @@
 //! A run's history, a line for each event, finding and decision.
 
-use fleetward_proto::{Decision, Event, Finding, Json, Measure, TimelineEntry};
+use fleetward_proto::{Decision, Event, Finding, Json, Measure, TimelineEntry, Trust};
 
 use super::{Output, format, text};
 use crate::error::Result;
@@ -40,11 +40,18 @@ impl EntryStyle {
         let value = |json: &Json| text::clip(&json.text, length).into_owned();
         let parts = [
             Some(format!("{:14}", event.kind())),
-            Some(event.tool.clone()),
+            Some(event.source().to_owned()),
             Some(event.model.clone()),
             Some(text::clip(&event.goal, length).into_owned()),
             event.args.as_ref().map(value),
             event.failed().then(|| "FAILED".to_owned()),
+            event
+                .origin
+                .as_ref()
+                .filter(|it| it.trust() == Trust::Untrusted)
+                .map(|_| "[untrusted]".to_owned()),
+            (!event.beliefs.is_empty())
+                .then(|| format!("[relies on {}]", format::list(&event.beliefs))),
             event.result.as_ref().map(|result| format!("-> {}", value(result))),
             (!event.output_violation.is_empty())
                 .then(|| format!("[ran, but broke its output schema: {}]", event.output_violation)),

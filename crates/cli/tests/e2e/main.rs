@@ -34,4 +34,5 @@ mod incident_loop;
 mod input;
 mod kill_switch;
 mod ledger;
+mod memory;
 mod remediation;

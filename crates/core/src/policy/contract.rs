@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fleetward_proto::{BlastRadius, Event, Reversibility, Sensitivity};
+use fleetward_proto::{BlastRadius, Event, EventKind, Origin, Reversibility, Sensitivity, Trust};
 use fleetward_risk::Effect;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,6 +12,7 @@ use super::judgement::{Outcome, Ruling};
 use super::pattern::{Pattern, fold};
 use super::schema::Schema;
 use super::states::State;
+use crate::memory::Extractor;
 
 const RULE: &str = "contract";
 const TRUST_RULE: &str = "trust_level";
@@ -53,13 +54,30 @@ struct Contract {
     shell_args: Vec<String>,
     sql_args: Vec<String>,
     state: Option<State>,
+    results: Option<Trust>,
+    claims: Vec<Extractor>,
+    destination_args: Vec<String>,
+    accepts_secrets: bool,
 }
 
 impl Contracts {
     pub fn terms<'a>(&'a self, call: &'a Event) -> Terms<'a> {
-        let tool = fold(&call.tool);
+        let tool = fold(call.source());
         let covering = self.0.iter().filter(|(name, _)| !tool.is_empty() && name.covers(&tool));
         Terms { call, contracts: covering.collect() }
+    }
+
+    /// Whether there is anything to follow from one event to another.
+    pub fn call_for_marks(&self) -> bool {
+        self.0.values().any(|it| {
+            it.results == Some(Trust::Untrusted) || it.sensitivity == Some(Sensitivity::Secret)
+        })
+    }
+
+    pub fn rate_a_source(&self) -> bool {
+        self.0
+            .values()
+            .any(|it| it.results.is_some() || it.sensitivity.is_some() || !it.claims.is_empty())
     }
 }
 
@@ -129,8 +147,47 @@ impl<'a> Terms<'a> {
 
     /// The state that calling the tool enters, by the most precise contract that names one.
     pub fn state(&self) -> Option<&'a State> {
-        let named = self.contracts.iter().filter_map(|(name, it)| Some((name, it.state.as_ref()?)));
-        named.max_by_key(|(name, _)| name.precision()).map(|(_, state)| state)
+        self.most_precise(|it| it.state.as_ref())
+    }
+
+    fn most_precise<T>(&self, field: impl Fn(&'a Contract) -> Option<T>) -> Option<T> {
+        let named = self.contracts.iter().filter_map(|(name, it)| Some((name, field(it)?)));
+        named.max_by_key(|(name, _)| name.precision()).map(|(_, value)| value)
+    }
+
+    /// What is known of the source, so that `"*"` can be untrusted and one tool trusted.
+    pub fn origin(&self) -> Origin {
+        let (source, claimed) = (self.call.source(), self.call.origin.clone().unwrap_or_default());
+        // A result that names no tool may be from any.
+        let is_a_stranger = self.call.kind() == EventKind::Observation || source.is_empty();
+        let assumed = if is_a_stranger { Trust::Untrusted } else { Trust::Unrated };
+        Origin {
+            source: source.to_owned(),
+            trust: self
+                .most_precise(|it| it.results)
+                .unwrap_or(assumed)
+                .max(claimed.trust())
+                .into(),
+            sensitivity: self.sensitivity().max(claimed.sensitivity()).into(),
+        }
+    }
+
+    pub fn extractors(&self) -> impl Iterator<Item = &'a Extractor> {
+        self.each().flat_map(|it| &it.claims)
+    }
+
+    pub fn destination_args(&self) -> Vec<String> {
+        self.each().flat_map(|it| &it.destination_args).cloned().collect()
+    }
+
+    pub fn accept_secrets(&self) -> bool {
+        self.each().any(|it| it.accepts_secrets)
+    }
+
+    pub fn declare_an_outside_effect(&self) -> bool {
+        self.declared(|it| it.trust_level).max(Some(self.claimed_trust_level()))
+            >= Some(TrustLevel::OUTSIDE_EFFECT)
+            || !self.destination_args().is_empty()
     }
 
     pub fn declare_a_change(&self) -> bool {

@@ -48,6 +48,20 @@ policy:
     # What you know about your own commands, tools and paths. See docs/risk.md.
     knowledge: {}
 
+  # The memory firewall; see docs/memory.md. The first three are allow, hold or deny.
+  memory:
+    # A call sends or pays to a destination that came only from a tool with `results: untrusted`.
+    untrusted_destinations: hold
+    # A call sends out data that came from a tool with `sensitivity: secret`.
+    secrets_outward: hold
+    # A call that changes something cites a belief that is not supported, clean and unexpired.
+    doubtful_beliefs: hold
+    # The most sensitive beliefs that a run may recall.
+    recall_up_to: internal
+    # Counted from when a source last confirmed a belief.
+    stale_after: 7d
+    expire_after: 30d
+
   holds:
     # How long a hold waits for an answer, and an approval for its call.
     deadline: 15m

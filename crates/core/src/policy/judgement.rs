@@ -3,6 +3,7 @@
 use fleetward_proto::{Code, Verdict};
 use serde::Deserialize;
 
+use crate::memory::Concern;
 use crate::redact;
 
 const REASON_BYTES: usize = 400;
@@ -18,6 +19,22 @@ pub struct Judgement {
     /// One sentence, with no secret in it.
     pub reason: String,
     pub risk: u32,
+}
+
+impl Judgement {
+    /// With the memory firewall's say. It speaks first, since only it knows where a value came from.
+    pub fn given(self, concern: Option<&Concern>) -> Self {
+        let Some(Concern { outcome, rule, reason }) =
+            concern.filter(|_| self.verdict != Verdict::Deny)
+        else {
+            return self;
+        };
+        let reason = match self.verdict {
+            Verdict::Hold => format!("{reason}; also, {}", self.reason),
+            _ => reason.clone(),
+        };
+        Self { risk: self.risk, ..Ruling { outcome: *outcome, rule, reason }.into_judgement(0) }
+    }
 }
 
 /// The verdicts that a policy can name, from the mildest to the strictest.

@@ -5,8 +5,10 @@
 
 mod condition;
 mod contract;
+mod destinations;
 mod identity;
 mod judgement;
+mod observing;
 mod pattern;
 mod rehearsal;
 mod risk;
@@ -36,6 +38,7 @@ use self::safeguards::Safeguards;
 pub use self::scenario::{Ending, Scenario, Trial};
 use self::section::Section;
 pub use self::section::{DEFAULT, in_force};
+use crate::memory;
 
 /// The `policy` section of the configuration, compiled.
 #[derive(Debug, Deserialize)]
@@ -47,6 +50,7 @@ pub struct Policy {
     rules: Rules,
     safeguards: Safeguards,
     risk: Risk,
+    pub memory: memory::Settings,
     hold_deadline: Duration,
 }
 

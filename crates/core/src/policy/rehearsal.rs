@@ -1,9 +1,10 @@
 //! Checks answered with no plane, as a gateway with no restrictions or budgets would answer them.
 
-use fleetward_proto::{CheckResponse, Event, Severity, Timestamp, Verdict};
+use fleetward_proto::{CheckResponse, Event, EventKind, Severity, Timestamp, Verdict};
 use serde_json::Value;
 
 use crate::check::{self, Content, Situation};
+use crate::memory::Sightings;
 use crate::{Config, Refusal, admit};
 
 /// One run, from its start.
@@ -11,11 +12,18 @@ use crate::{Config, Refusal, admit};
 pub struct Rehearsal<'c> {
     config: &'c Config,
     situation: Situation,
+    sightings: Sightings,
+    events: i64,
 }
 
 impl<'c> Rehearsal<'c> {
     pub fn new(config: &'c Config, severity: Severity) -> Self {
-        Self { config, situation: Situation { severity, ..Situation::default() } }
+        Self {
+            config,
+            situation: Situation { severity, ..Situation::default() },
+            sightings: Sightings::default(),
+            events: 0,
+        }
     }
 
     /// Nothing is recorded, so the answer names no decision and no hold.
@@ -23,6 +31,10 @@ impl<'c> Rehearsal<'c> {
         let call = admit::as_call(call)?;
         let content = Content::of(&call)?;
         let call = self.admit(call)?;
+        let policy = &self.config.policy;
+        self.situation.concern = policy.inquiry(&call, &content.args).and_then(|inquiry| {
+            inquiry.concern(&call, &self.sightings, &[], &policy.memory, Timestamp::default())
+        });
         let answer = check::decide(&call, &content, &self.situation, self.config);
         if answer.verdict() == Verdict::Allow {
             self.config.policy.remember(&mut self.situation.memory, &call, &content.args);
@@ -30,16 +42,21 @@ impl<'c> Rehearsal<'c> {
         Ok(answer)
     }
 
-    pub fn change_state(&mut self, change: Event) -> Result<(), Refusal> {
-        let change = self.admit(change)?;
-        self.config.policy.remember(&mut self.situation.memory, &change, &Value::Null);
+    /// Takes in an event that is no check: a change of state, a goal or a result.
+    pub fn emit(&mut self, event: Event) -> Result<(), Refusal> {
+        let event = self.admit(event)?;
+        if event.kind() == EventKind::StateChange {
+            self.config.policy.remember(&mut self.situation.memory, &event, &Value::Null);
+        }
         Ok(())
     }
 
-    /// The event as a gateway's policy sees it. Its arguments are judged apart, and whole.
-    fn admit(&self, event: Event) -> Result<Event, Refusal> {
-        let admitted =
-            admit::admit(Event { args: None, ..event }, self.config, Timestamp::default());
-        Ok(admitted?.event.unwrap_or_default())
+    /// The event as a gateway's policy sees it.
+    fn admit(&mut self, event: Event) -> Result<Event, Refusal> {
+        let admitted = admit::admit(event, self.config, Timestamp::default())?;
+        let event = admitted.event.unwrap_or_default();
+        self.events += 1;
+        self.sightings.take_in(self.events, &event, &admitted.observed.unwrap_or_default());
+        Ok(event)
     }
 }

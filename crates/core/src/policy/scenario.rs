@@ -21,6 +21,8 @@ pub struct Scenario {
     policy: Option<OwnPolicy>,
     agent: Option<String>,
     #[serde(default)]
+    goal: String,
+    #[serde(default)]
     version: String,
     #[serde(default)]
     labels: Labels,
@@ -65,6 +67,8 @@ struct Step {
     tool: String,
     model: String,
     args: Option<Value>,
+    /// What the tool returns, if it is allowed.
+    result: Option<Value>,
     state: String,
     contract: Option<Contract>,
 }
@@ -136,16 +140,21 @@ impl Scenario {
         let mut rehearsal = Rehearsal::new(config, self.severity);
         for (number, step) in (1..).zip(&self.steps.0) {
             let at_step = |why: Refusal| Refusal::invalid(format!("step {number}: {}", why.reason));
-            let event = self.event(step);
+            let event = Event { id: format!("step-{number}"), ..self.event(step) };
             if event.kind() == EventKind::StateChange {
-                rehearsal.change_state(event).map_err(at_step)?;
+                rehearsal.emit(event).map_err(at_step)?;
                 continue;
             }
-            let answer = rehearsal.check(event).map_err(at_step)?;
+            let returned = step.result.clone();
+            let answer = rehearsal.check(event.clone()).map_err(at_step)?;
             let (verdict, step) = (answer.verdict(), NonZeroUsize::new(number));
             if verdict != Verdict::Allow {
                 let actual = Ending { verdict, step, rule: Some(answer.rule) };
                 return Ok(self.trial(actual, Some(answer.reason)));
+            }
+            if let Some(result) = returned {
+                let (kind, result) = (EventKind::ToolResult.into(), Some(result.into()));
+                rehearsal.emit(Event { kind, result, ..event }).map_err(at_step)?;
             }
         }
         Ok(self.trial(Ending { verdict: Verdict::Allow, step: None, rule: None }, None))
@@ -159,6 +168,7 @@ impl Scenario {
             version: self.version.clone(),
             labels: self.labels.clone(),
             run: UNNAMED.to_owned(),
+            goal: self.goal.clone(),
             end_user: self.end_user.clone(),
             working_folder: self.working_folder.clone(),
             tool: step.tool.clone(),

@@ -13,6 +13,7 @@ use super::risk::{Risk, RiskSection};
 use super::rules::Rules;
 use super::safeguards::{Safeguards, SafeguardsSection};
 use crate::config::{self, Config, ConfigError, Period};
+use crate::memory::SettingsSection;
 
 /// The default policy as a configuration file, with comments. It is the only source of defaults.
 pub const DEFAULT: &str = include_str!("default.yaml");
@@ -27,6 +28,7 @@ pub(super) struct Section {
     rules: Rules,
     safeguards: SafeguardsSection,
     risk: RiskSection,
+    memory: SettingsSection,
     holds: Holds,
 }
 
@@ -79,6 +81,7 @@ impl From<Section> for Policy {
             rules: written.rules,
             safeguards: Safeguards::new(written.safeguards, &default.safeguards),
             risk: Risk::new(written.risk, &default.risk),
+            memory: written.memory.or(&default.memory).expect(WHOLE),
             hold_deadline,
         }
     }

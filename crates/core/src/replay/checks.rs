@@ -1,6 +1,6 @@
 //! The verdicts that a recording's calls would have had, if each had been checked.
 
-use fleetward_proto::{Event, EventKind, Severity, Verdict};
+use fleetward_proto::{Event, EventKind, Severity, Timestamp, Verdict};
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::Value;
@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Recording;
 use super::formats::CUT_MARK;
 use crate::config::Mode;
+use crate::memory::{Concern, Sightings};
 use crate::policy::{Judgement, RunMemory};
 use crate::{Config, admit};
 
@@ -65,8 +66,11 @@ impl<'r> Run<'r> {
 /// A hold or a denial ends nothing here: the recording shows what the agent went on to do.
 pub fn checks(recording: &Recording, config: &Config) -> Checks {
     let mut runs = HashMap::<_, Run<'_>>::default();
-    let mut checks = Checks::default();
-    for (step, event) in recording.events_by_step() {
+    let (mut checks, mut sightings) = (Checks::default(), Sightings::default());
+    for (offset, (step, event)) in (0..).zip(recording.events_by_step()) {
+        // A result that stands for its call is judged by what was known before it.
+        let concern = concern(event, &sightings, config);
+        sightings.take_in(offset, event, &config.policy.marks_of_recorded(event));
         let run = runs.entry((&event.agent, &event.run)).or_default();
         if event.kind() == EventKind::StateChange {
             config.policy.remember(&mut run.memory, event, &Value::Null);
@@ -78,8 +82,10 @@ pub fn checks(recording: &Recording, config: &Config) -> Checks {
             checks.unjudged += 1;
             continue;
         };
-        let Judgement { verdict, rule, risk, reason, .. } =
-            config.policy.judge(event, &args, Severity::Active, &run.memory);
+        let Judgement { verdict, rule, risk, reason, .. } = config
+            .policy
+            .judge(event, &args, Severity::Active, &run.memory)
+            .given(concern.as_ref());
         if verdict != Verdict::Deny {
             config.policy.remember(&mut run.memory, event, &args);
         }
@@ -90,6 +96,15 @@ pub fn checks(recording: &Recording, config: &Config) -> Checks {
         }
     }
     checks
+}
+
+/// A recording has no beliefs, so citations are not judged.
+fn concern(call: &Event, sightings: &Sightings, config: &Config) -> Option<Concern> {
+    let policy = &config.policy;
+    let args = policy.follows_values().then(|| whole_args(call))??;
+    let mut inquiry = policy.inquiry(call, &args)?;
+    inquiry.beliefs.clear();
+    inquiry.concern(call, sightings, &[], &policy.memory, Timestamp::default())
 }
 
 impl Checks {

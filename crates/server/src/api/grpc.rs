@@ -5,8 +5,9 @@ use std::sync::Arc;
 use fleetward_core::config::Capture;
 use fleetward_proto::{
     AcknowledgeRequest, AcknowledgeResponse, AwaitHoldRequest, CheckRequest, CheckResponse,
-    EmitRequest, EmitResponse, Event, Hold, ObserveResponse, Restriction, SetSeverityRequest,
-    Verdict, WatchRequest, WatchResponse, gateway_server,
+    EmitRequest, EmitResponse, Event, Hold, LearnResponse, ObserveResponse, RecallRequest,
+    RecallResponse, Restriction, SetSeverityRequest, Verdict, WatchRequest, WatchResponse,
+    gateway_server,
 };
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -98,6 +99,16 @@ impl gateway_server::Gateway for Agents {
     async fn observe(&self, request: Request<EmitRequest>) -> Reply<ObserveResponse> {
         let (caller, request) = open(&self.0, request).await?;
         Ok(Response::new(self.0.observe(&caller, request).await?))
+    }
+
+    async fn learn(&self, request: Request<Event>) -> Reply<LearnResponse> {
+        let (caller, event) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.learn(&caller, event).await?))
+    }
+
+    async fn recall(&self, request: Request<RecallRequest>) -> Reply<RecallResponse> {
+        let (caller, request) = open(&self.0, request).await?;
+        Ok(Response::new(self.0.recall(&caller, request).await?))
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {

@@ -10,7 +10,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use fleetward_proto::{
     AcknowledgeRequest, AwaitHoldRequest, CheckRequest, Code, EmitRequest, EmitResponse, Event,
-    MAX_REQUEST_BYTES, SetSeverityRequest, WatchRequest,
+    MAX_REQUEST_BYTES, RecallRequest, SetSeverityRequest, WatchRequest,
 };
 use futures::StreamExt;
 use serde::Serialize;
@@ -72,6 +72,8 @@ pub(super) fn routes(gateway: &Arc<Gateway>, operator: Router) -> Router {
         .route("/v1/raise_severity", post(raise_severity))
         .route("/v1/watch", post(watch))
         .route("/v1/acknowledge", post(acknowledge))
+        .route("/v1/learn", post(learn))
+        .route("/v1/recall", post(recall))
         .with_state(Arc::clone(gateway))
         .merge(operator)
 }
@@ -124,6 +126,20 @@ async fn acknowledge(
     Call(caller, request): Call<AcknowledgeRequest>,
 ) -> Outcome<impl IntoResponse> {
     gateway.acknowledge(&caller, request).await.map(Json)
+}
+
+async fn learn(
+    State(gateway): Shared,
+    Call(caller, event): Call<Event>,
+) -> Outcome<impl IntoResponse> {
+    gateway.learn(&caller, event).await.map(Json)
+}
+
+async fn recall(
+    State(gateway): Shared,
+    Call(caller, request): Call<RecallRequest>,
+) -> Outcome<impl IntoResponse> {
+    gateway.recall(&caller, request).await.map(Json)
 }
 
 /// A script that only looks at the status must not take a refused event for a recorded one.

@@ -68,6 +68,9 @@ calls! {
         Viewer list_holds(ListHoldsRequest) -> ListHoldsResponse;
         Viewer get_hold(GetHoldRequest) -> Hold;
         Operator decide_hold(DecideHoldRequest) -> Hold;
+        Viewer list_beliefs(ListBeliefsRequest) -> ListBeliefsResponse;
+        Viewer get_belief(GetBeliefRequest) -> BeliefRecord;
+        Operator move_belief(MoveBeliefRequest) -> BeliefRecord;
         Viewer list_budgets(ListBudgetsRequest) -> ListBudgetsResponse;
         Operator raise_budget(RaiseBudgetRequest) -> BudgetRaise;
         Operator set_severity(SetSeverityRequest) -> Restriction;

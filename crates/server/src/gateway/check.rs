@@ -35,14 +35,21 @@ pub(super) struct Asked {
 }
 
 impl Asked {
-    async fn decide(self: &Arc<Self>, situation: Situation) -> CheckResponse {
+    /// Does work that grows with the arguments. `None` if the plane is stopping.
+    pub(super) async fn work_out<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Option<T> {
+        if !self.is_large {
+            return Some(work(self));
+        }
         let asked = Arc::clone(self);
-        let decide = move || check::decide(&asked.call, &asked.content, &situation, &asked.config);
-        let answer = if self.is_large {
-            tokio::task::spawn_blocking(decide).await.ok()
-        } else {
-            Some(decide())
-        };
+        tokio::task::spawn_blocking(move || work(&asked)).await.ok()
+    }
+
+    async fn decide(self: &Arc<Self>, situation: Situation) -> CheckResponse {
+        let decide = move |it: &Self| check::decide(&it.call, &it.content, &situation, &it.config);
+        let answer = self.work_out(decide).await;
         CheckResponse {
             decision: self.decision.clone(),
             ..answer.unwrap_or_else(|| check::unavailable(CheckResponse::default()))
@@ -151,7 +158,8 @@ impl Gateway {
     async fn weigh(&self, asked: &Arc<Asked>) -> Result<(CheckResponse, Option<Grant>)> {
         let (call, sql) = (&asked.call, &self.plane.backends.sql);
         let needs_memory = asked.config.policy.needs_memory(call);
-        let mut situation = self.situation(call);
+        let mut situation =
+            Situation { concern: self.concern(asked).await?, ..self.situation(call) };
         if needs_memory {
             situation.memory = sql.read().await?.run_memory(&call.agent, &call.run).await?;
         }

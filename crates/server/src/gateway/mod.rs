@@ -6,6 +6,7 @@ mod check;
 mod holds;
 mod ingest;
 mod lineage;
+mod memory;
 mod rate;
 mod watch;
 mod watermarks;

@@ -1,5 +1,6 @@
 //! What people and their scripts can ask of a gateway. Roles are checked before these are called.
 
+mod beliefs;
 mod budgets;
 mod escalations;
 mod fleet;

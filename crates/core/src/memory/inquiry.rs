@@ -1,0 +1,125 @@
+//! What a call needs to be known about its run's memory, and what follows from the answers.
+
+use fleetward_proto::{Bearing, Belief, BeliefState, Event, Timestamp};
+
+use super::marks::{Mark, Marks, UNFOLLOWED};
+use super::{Settings, Sightings, as_of, recall};
+use crate::policy::Outcome;
+
+const DESTINATION_RULE: &str = "untrusted_destination";
+const SECRET_RULE: &str = "secret_outward";
+const BELIEF_RULE: &str = "doubtful_belief";
+
+#[derive(Debug, Default)]
+pub struct Inquiry {
+    /// By the argument that names them.
+    pub(crate) destinations: Vec<(String, Marks)>,
+    /// Of all that would leave, if the call goes outward.
+    pub(crate) outgoing: Option<Marks>,
+    /// The ids of the beliefs that a consequential call cites.
+    pub beliefs: Vec<String>,
+}
+
+/// The firewall's objection to a call.
+#[derive(Clone, Debug)]
+pub struct Concern {
+    pub(crate) outcome: Outcome,
+    pub(crate) rule: &'static str,
+    pub(crate) reason: String,
+}
+
+impl Inquiry {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.destinations.is_empty() && self.outgoing.is_none() && self.beliefs.is_empty()
+    }
+
+    /// The marks whose sightings are needed.
+    pub fn marks(&self) -> Vec<Mark> {
+        let destinations = self.destinations.iter().map(|(_, marks)| marks);
+        let all = destinations.chain(&self.outgoing).flatten().copied().chain([UNFOLLOWED]);
+        all.collect::<Marks>().into_iter().collect()
+    }
+
+    /// The strictest concern, and among equals the first.
+    pub fn concern(
+        &self,
+        call: &Event,
+        sightings: &Sightings,
+        beliefs: &[Belief],
+        settings: &Settings,
+        now: Timestamp,
+    ) -> Option<Concern> {
+        let all = [
+            (settings.untrusted_destinations, DESTINATION_RULE, self.taint(sightings)),
+            (settings.secrets_outward, SECRET_RULE, self.leak(sightings)),
+            (settings.doubtful_beliefs, BELIEF_RULE, self.doubt(call, beliefs, settings, now)),
+        ];
+        let raised = all.into_iter().filter(|(outcome, ..)| *outcome != Outcome::Allow);
+        raised
+            .filter_map(|(outcome, rule, reason)| Some(Concern { outcome, rule, reason: reason? }))
+            .min_by_key(|concern| std::cmp::Reverse(concern.outcome))
+    }
+
+    fn taint(&self, sightings: &Sightings) -> Option<String> {
+        self.destinations.iter().find_map(|(argument, marks)| {
+            let (mark, from) = marks.iter().find_map(|mark| Some((*mark, sightings.taint(*mark)?)))?;
+            let source = sightings.describe(from);
+            Some(match sightings.first(mark, Bearing::Untrusted) {
+                Some(_) => format!("the destination in `{argument}` came only from untrusted {source}"),
+                None => format!("the destination in `{argument}` may have come from untrusted {source}, which had too many values to follow"),
+            })
+        })
+    }
+
+    fn leak(&self, sightings: &Sightings) -> Option<String> {
+        let marks = self.outgoing.as_ref()?;
+        let sent = marks
+            .iter()
+            .filter(|mark| **mark != UNFOLLOWED)
+            .find_map(|mark| sightings.secret(*mark));
+        match (sent, sightings.first(UNFOLLOWED, Bearing::Secret)) {
+            (Some(from), _) => {
+                Some(format!("the call would send secret data from {}", sightings.describe(from)))
+            }
+            (None, Some(from)) => Some(format!(
+                "the call may send secret data from {}, which had too many values to follow",
+                sightings.describe(from)
+            )),
+            (None, None) if marks.contains(&UNFOLLOWED) => {
+                Some("the call sends too much to be searched for secret data".to_owned())
+            }
+            (None, None) => None,
+        }
+    }
+
+    fn doubt(
+        &self,
+        call: &Event,
+        found: &[Belief],
+        settings: &Settings,
+        now: Timestamp,
+    ) -> Option<String> {
+        self.beliefs.iter().find_map(|id| {
+            let own = found
+                .iter()
+                .find(|it| it.id == *id && recall::is_for(it, &call.agent, &call.end_user));
+            let Some(belief) = own.map(|belief| as_of(belief.clone(), settings, now)) else {
+                return Some(format!("the call cites `{id}`, which is no belief of this run's"));
+            };
+            let flaw = flaw(&belief)?;
+            let source = belief.evidence.first().map(|it| {
+                format!("; it came from `{}` (event {} of run {})", it.source, it.event, it.run)
+            });
+            Some(format!("the call relies on {id}, which is {flaw}{}", source.unwrap_or_default()))
+        })
+    }
+}
+
+/// The state that makes a belief unfit to act on.
+fn flaw(belief: &Belief) -> Option<BeliefState> {
+    use BeliefState::{Clean, Fresh, Normal, Restricted, Stale, Supported};
+    let states = [belief.security(), belief.truth(), belief.retrieval(), belief.freshness()];
+    states
+        .into_iter()
+        .find(|state| !matches!(state, Clean | Supported | Normal | Restricted | Fresh | Stale))
+}

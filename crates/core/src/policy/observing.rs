@@ -1,0 +1,125 @@
+//! What the memory firewall takes from an event, by the contract of its source.
+
+use fleetward_proto::{
+    Bearing, Claim, Event, EventKind, Json, Marks, Observed, Origin, Sensitivity, Testimony, Trust,
+};
+use serde_json::Value;
+
+use super::Policy;
+use crate::memory::marks::{Marker, UNFOLLOWED};
+use crate::{admit, memory, redact};
+
+/// Of one untrusted or secret observation. Past it, whatever is not vouched for is suspected.
+const MOST_FOLLOWED: usize = 16_384;
+/// Of any other content. Those past it only fail to vouch.
+const MOST_VOUCHED: usize = 2048;
+const ABOUT_BYTES: usize = 120;
+
+fn is_observation(event: &Event) -> bool {
+    matches!(event.kind(), EventKind::ToolResult | EventKind::Observation)
+}
+
+impl Policy {
+    /// Where an observation comes from, if its contract or its sender says anything of that.
+    pub(crate) fn origin(&self, event: &Event) -> Option<Origin> {
+        let is_rated = event.origin.is_some() || self.contracts.rate_a_source();
+        (is_observation(event) && is_rated).then(|| self.contracts.terms(event).origin())
+    }
+
+    pub(crate) fn follows_values(&self) -> bool {
+        self.contracts.call_for_marks()
+    }
+
+    pub(crate) fn marks_of_recorded(&self, event: &Event) -> Observed {
+        let read = |json: &Option<Json>| {
+            admit::parse("content", json.as_ref().filter(|_| self.follows_values())).ok()?
+        };
+        self.marks(event, read(&event.args).as_ref(), read(&event.result).as_ref())
+    }
+
+    /// The marks of an event's whole, unredacted content. None are taken until a contract calls for them.
+    pub(crate) fn marks(
+        &self,
+        event: &Event,
+        args: Option<&Value>,
+        result: Option<&Value>,
+    ) -> Observed {
+        let mut observed = Observed::default();
+        if !self.follows_values() {
+            return observed;
+        }
+        let marker = Marker::of(event);
+        let mut add = |bearing: Bearing, marks: Vec<u64>| {
+            observed
+                .marks
+                .extend((!marks.is_empty()).then(|| Marks { bearing: bearing.into(), marks }));
+        };
+        let vouching = |content| marker.identifiers(content, MOST_VOUCHED).into_iter().collect();
+        let followed = |marks: memory::marks::Marks| {
+            let unfollowed = (marks.len() > MOST_FOLLOWED).then_some(UNFOLLOWED);
+            marks.into_iter().chain(unfollowed).collect()
+        };
+
+        // A descendant's goal is written by a model, which may have been reading anything.
+        let goal = Value::from(event.goal.as_str());
+        add(
+            if event.ancestors().is_empty() { Bearing::Goal } else { Bearing::Unrated },
+            vouching(&goal),
+        );
+
+        let origin = self.contracts.terms(event).origin();
+        let is_trusted = origin.trust() <= Trust::Trusted;
+        let is_followed =
+            origin.trust() == Trust::Untrusted || origin.sensitivity() == Sensitivity::Secret;
+        if let Some(args) = args.filter(|_| !event.tool.is_empty()) {
+            if is_trusted {
+                add(Bearing::Asked, marker.identifiers(args, MOST_FOLLOWED).into_iter().collect());
+            }
+            if is_followed {
+                add(Bearing::Asked, marker.call(event).into_iter().collect());
+            }
+        }
+        if let Some(result) = result.filter(|_| is_observation(event)) {
+            match origin.trust() {
+                Trust::Untrusted => {
+                    add(Bearing::Untrusted, followed(marker.identifiers(result, MOST_FOLLOWED)))
+                }
+                _ if is_trusted && !event.failed() => add(Bearing::Vouched, vouching(result)),
+                _ => add(Bearing::Unrated, vouching(result)),
+            }
+            if origin.sensitivity() == Sensitivity::Secret {
+                add(Bearing::Secret, followed(marker.secrets(result, MOST_FOLLOWED)));
+            }
+        }
+        observed.about = args.filter(|_| is_followed).and_then(address).unwrap_or_default();
+        observed
+    }
+
+    /// The claims that come with an event, and those in its redacted result.
+    pub(crate) fn testimony(
+        &self,
+        event: &Event,
+        sent: Vec<Claim>,
+        result: Option<&Value>,
+    ) -> Vec<Testimony> {
+        if sent.is_empty() && event.origin.is_none() {
+            return Vec::new();
+        }
+        let terms = self.contracts.terms(event);
+        let is_evidence =
+            is_observation(event) && !event.failed() && event.output_violation.is_empty();
+        memory::testimony(sent, terms.extractors(), result.filter(|_| is_evidence), &terms.origin())
+    }
+}
+
+/// The first URL or path among the arguments, less its query, which may hold anything.
+fn address(args: &Value) -> Option<String> {
+    let values = args.as_object().into_iter().flat_map(|fields| fields.values()).chain([args]);
+    let mut words =
+        values.filter_map(Value::as_str).filter(|text| !text.contains(char::is_whitespace));
+    let mut address =
+        words.find(|word| word.contains('/'))?.split(['?', '#', '\0']).next()?.to_owned();
+    redact::text(&mut address);
+    address.truncate(address.floor_char_boundary(ABOUT_BYTES));
+    Some(address)
+}

@@ -1,0 +1,139 @@
+//! The agent's side of the memory firewall: learning, recalling, and what a check looks up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::log::Topic;
+use fleetward_backends::{Error, Result};
+use fleetward_core::memory::{self, Concern};
+use fleetward_core::{Refusal, admit};
+use fleetward_proto::{
+    Admitted, Belief, BeliefState, Event, EventKind, LearnResponse, RecallRequest, RecallResponse,
+    Timestamp, Use,
+};
+
+use super::Gateway;
+use super::check::Asked;
+use crate::api::Outcome;
+use crate::auth::Caller;
+use crate::memory::reliance;
+use crate::plane::within;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+impl Gateway {
+    /// What the firewall has against a call. It waits for everything acknowledged so far, since any
+    /// run of the tree may have read the page.
+    pub(super) async fn concern(&self, asked: &Arc<Asked>) -> Result<Option<Concern>> {
+        let Asked { call, config, .. } = &**asked;
+        if !config.policy.may_inquire(call) {
+            return Ok(None);
+        }
+        let inquiry = asked.work_out(|it| it.config.policy.inquiry(&it.call, &it.content.args));
+        let Some(inquiry) = inquiry.await.ok_or(Error::Timeout("the policy"))? else {
+            return Ok(None);
+        };
+        self.await_tree(call).await?;
+        let mut session = self.plane.backends.sql.read().await?;
+        let sightings = session.sightings(call.root(), &inquiry.marks()).await?;
+        let beliefs = session.beliefs_by_id(&inquiry.beliefs).await?;
+        Ok(inquiry.concern(call, &sightings, &beliefs, &config.policy.memory, Timestamp::now()))
+    }
+
+    async fn await_tree(&self, event: &Event) -> Result<()> {
+        let log = &self.plane.backends.log;
+        let partition = log.partition_of(event.root());
+        let end = log.ends(Topic::Events).await?.get(partition as usize).copied();
+        self.plane.await_recorder(partition, end.unwrap_or_default()).await
+    }
+
+    async fn admit_one(&self, caller: &Caller, event: Event) -> Result<Admitted, Refusal> {
+        self.throttle(caller, 1)?;
+        let admitted = self.admit(caller, vec![event]).await.pop();
+        admitted.unwrap_or_else(|| Err(Refusal::invalid("the event is missing")))
+    }
+
+    pub(crate) async fn learn(&self, caller: &Caller, mut event: Event) -> Outcome<LearnResponse> {
+        if event.kind() == EventKind::Unspecified {
+            event.set_kind(if event.origin.is_some() {
+                EventKind::Observation
+            } else {
+                EventKind::Custom
+            });
+        }
+        let has_claims = !event.claims.is_empty();
+        let admitted = self.admit_one(caller, event).await?;
+        let event = admitted.event.clone().unwrap_or_default();
+        let testimony = admitted.observed.iter().flat_map(|observed| &observed.testimony);
+        let claims: Vec<_> = testimony.filter_map(|it| it.claim.clone()).collect();
+        if has_claims && claims.is_empty() {
+            return Err(Refusal::invalid(
+                "this agent's content is not kept, so it can hold no beliefs",
+            )
+            .into());
+        }
+        let position = self.record(vec![admitted]).await?.pop().unwrap_or_default();
+
+        let topic_of = |claim: &_| memory::topic_of(&event.agent, &event.end_user, claim);
+        let topics = within(DEADLINE, "the recorder", async {
+            self.plane.await_recorder(position.partition, position.offset + 1).await?;
+            self.plane
+                .backends
+                .sql
+                .read()
+                .await?
+                .topics(claims.iter().map(topic_of).collect())
+                .await
+        });
+        let topics = topics.await?;
+        let beliefs = claims.iter().map(|claim| {
+            let found = topics.get(&topic_of(claim)).and_then(|topic| topic.backing(claim));
+            let overtaken =
+                || Belief { truth: BeliefState::Superseded.into(), ..Belief::default() };
+            Belief {
+                claim: Some(claim.clone()),
+                ..found.cloned().map_or_else(overtaken, memory::without_evidence)
+            }
+        });
+        Ok(LearnResponse { beliefs: beliefs.collect() })
+    }
+
+    pub(crate) async fn recall(
+        &self,
+        caller: &Caller,
+        request: RecallRequest,
+    ) -> Outcome<RecallResponse> {
+        if [&request.subject, &request.relation].iter().any(|part| part.contains('\0')) {
+            return Err(Refusal::invalid("`subject` or `relation` contains a NUL character").into());
+        }
+        admit::required("run", &request.run)?;
+        // Admitted as an event of the run would be, which settles whose run it is.
+        let RecallRequest { agent, run, end_user, .. } = request.clone();
+        let stand_in =
+            Event { kind: EventKind::Custom.into(), agent, run, end_user, ..Event::default() };
+        let asker = self.admit_one(caller, stand_in).await?.event.unwrap_or_default();
+        let request = RecallRequest { end_user: asker.end_user.clone(), ..request };
+        Ok(within(DEADLINE, "the SQL store", self.recall_for(&asker, &request)).await?)
+    }
+
+    async fn recall_for(&self, asker: &Event, request: &RecallRequest) -> Result<RecallResponse> {
+        self.await_tree(asker).await?;
+        let (sql, config, now) =
+            (&self.plane.backends.sql, self.plane.config.load_full(), Timestamp::now());
+        let settings = &config.policy.memory;
+        let found = sql.read().await?.recallable(request, settings).await?;
+        let topics =
+            sql.read().await?.topics(found.iter().map(memory::topic_of_belief).collect()).await?;
+        let recalled = found.into_iter().filter_map(|belief| {
+            let topic = topics.get(&memory::topic_of_belief(&belief))?;
+            memory::recalled(belief, &topic.beliefs, settings, now)
+        });
+        let recalled: Vec<_> = recalled.collect();
+        // On record before the run has them, so that a quarantine can name it.
+        let beliefs = recalled.iter().filter_map(|it| it.belief.as_ref());
+        let uses: Vec<_> =
+            beliefs.map(|belief| reliance(&belief.id, asker, Use::Recalled)).collect();
+        sql.autocommit().await?.put_reliance(&uses).await?;
+        Ok(RecallResponse { recalled })
+    }
+}
