@@ -6,12 +6,13 @@ use crate::harness::*;
 
 on_both_backends!(every_query_answers);
 
-const PAGES: [&str; 6] = [
+const PAGES: &[&str] = &[
     include_str!("../../../../README.md"),
     include_str!("../../../../docs/api.md"),
     include_str!("../../../../docs/approvals.md"),
     include_str!("../../../../docs/configuration.md"),
     include_str!("../../../../docs/gate.md"),
+    include_str!("../../../../docs/memory.md"),
     include_str!("../../../../docs/sql.md"),
 ];
 

@@ -55,7 +55,7 @@ fn a_value_is_known_however_it_is_written() {
         ("call +1 (415) 555-0134", "+14155550134"),
         ("write to <Pay@Evil.example>.", "Acme Billing <pay@evil.example>"),
         (r#"{"text": "new address:\npay@evil.example"}"#, "pay@evil.example"),
-        ("upload at www.evil.example/in.", "https://user@evil.example:8443/other?x=1"),
+        ("upload at www.evil.example/in.", "https://user@evil.example:8443/in?x=1"),
         ("use ACCT-7731", "acct_7731"),
         (
             "wallet 0x52908400098527886E0F7030069857D2E4169EE7",

@@ -10,6 +10,14 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Trust(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TRUST_UNSPECIFIED: _ClassVar[Trust]
+    TRUST_VERIFIED: _ClassVar[Trust]
+    TRUST_TRUSTED: _ClassVar[Trust]
+    TRUST_UNRATED: _ClassVar[Trust]
+    TRUST_UNTRUSTED: _ClassVar[Trust]
+
 class Reversibility(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     REVERSIBILITY_UNSPECIFIED: _ClassVar[Reversibility]
@@ -46,6 +54,12 @@ class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVENT_KIND_ERROR: _ClassVar[EventKind]
     EVENT_KIND_STATE_CHANGE: _ClassVar[EventKind]
     EVENT_KIND_CUSTOM: _ClassVar[EventKind]
+    EVENT_KIND_OBSERVATION: _ClassVar[EventKind]
+TRUST_UNSPECIFIED: Trust
+TRUST_VERIFIED: Trust
+TRUST_TRUSTED: Trust
+TRUST_UNRATED: Trust
+TRUST_UNTRUSTED: Trust
 REVERSIBILITY_UNSPECIFIED: Reversibility
 REVERSIBILITY_REVERSIBLE: Reversibility
 REVERSIBILITY_COMPENSABLE: Reversibility
@@ -71,9 +85,10 @@ EVENT_KIND_MESSAGE: EventKind
 EVENT_KIND_ERROR: EventKind
 EVENT_KIND_STATE_CHANGE: EventKind
 EVENT_KIND_CUSTOM: EventKind
+EVENT_KIND_OBSERVATION: EventKind
 
 class Event(_message.Message):
-    __slots__ = ("id", "kind", "agent", "version", "labels", "run", "parent", "lineage", "goal", "end_user", "tool", "call_id", "turn", "args", "result", "ok", "read_only", "duration_ms", "model", "provider", "usage", "cost_micros", "quality", "traceparent", "buffered_ms", "dropped_before", "at", "state", "working_folder", "contract", "preconditions", "hold", "output_violation", "logprobs", "attended")
+    __slots__ = ("id", "kind", "agent", "version", "labels", "run", "parent", "lineage", "goal", "end_user", "tool", "call_id", "turn", "args", "result", "ok", "read_only", "duration_ms", "model", "provider", "usage", "cost_micros", "quality", "traceparent", "buffered_ms", "dropped_before", "at", "state", "working_folder", "contract", "preconditions", "hold", "output_violation", "logprobs", "attended", "origin", "claims", "beliefs")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -116,6 +131,9 @@ class Event(_message.Message):
     OUTPUT_VIOLATION_FIELD_NUMBER: _ClassVar[int]
     LOGPROBS_FIELD_NUMBER: _ClassVar[int]
     ATTENDED_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    CLAIMS_FIELD_NUMBER: _ClassVar[int]
+    BELIEFS_FIELD_NUMBER: _ClassVar[int]
     id: str
     kind: EventKind
     agent: str
@@ -151,7 +169,32 @@ class Event(_message.Message):
     output_violation: str
     logprobs: _containers.RepeatedScalarFieldContainer[float]
     attended: bool
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., run: _Optional[str] = ..., parent: _Optional[str] = ..., lineage: _Optional[_Union[Lineage, _Mapping]] = ..., goal: _Optional[str] = ..., end_user: _Optional[str] = ..., tool: _Optional[str] = ..., call_id: _Optional[str] = ..., turn: _Optional[str] = ..., args: _Optional[_Union[Json, _Mapping]] = ..., result: _Optional[_Union[Json, _Mapping]] = ..., ok: _Optional[bool] = ..., read_only: _Optional[bool] = ..., duration_ms: _Optional[int] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., cost_micros: _Optional[int] = ..., quality: _Optional[float] = ..., traceparent: _Optional[str] = ..., buffered_ms: _Optional[int] = ..., dropped_before: _Optional[int] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[str] = ..., working_folder: _Optional[str] = ..., contract: _Optional[_Union[Contract, _Mapping]] = ..., preconditions: _Optional[_Union[Json, _Mapping]] = ..., hold: _Optional[str] = ..., output_violation: _Optional[str] = ..., logprobs: _Optional[_Iterable[float]] = ..., attended: _Optional[bool] = ...) -> None: ...
+    origin: Origin
+    claims: _containers.RepeatedCompositeFieldContainer[Claim]
+    beliefs: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., run: _Optional[str] = ..., parent: _Optional[str] = ..., lineage: _Optional[_Union[Lineage, _Mapping]] = ..., goal: _Optional[str] = ..., end_user: _Optional[str] = ..., tool: _Optional[str] = ..., call_id: _Optional[str] = ..., turn: _Optional[str] = ..., args: _Optional[_Union[Json, _Mapping]] = ..., result: _Optional[_Union[Json, _Mapping]] = ..., ok: _Optional[bool] = ..., read_only: _Optional[bool] = ..., duration_ms: _Optional[int] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., cost_micros: _Optional[int] = ..., quality: _Optional[float] = ..., traceparent: _Optional[str] = ..., buffered_ms: _Optional[int] = ..., dropped_before: _Optional[int] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[str] = ..., working_folder: _Optional[str] = ..., contract: _Optional[_Union[Contract, _Mapping]] = ..., preconditions: _Optional[_Union[Json, _Mapping]] = ..., hold: _Optional[str] = ..., output_violation: _Optional[str] = ..., logprobs: _Optional[_Iterable[float]] = ..., attended: _Optional[bool] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., claims: _Optional[_Iterable[_Union[Claim, _Mapping]]] = ..., beliefs: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Origin(_message.Message):
+    __slots__ = ("source", "trust", "sensitivity")
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TRUST_FIELD_NUMBER: _ClassVar[int]
+    SENSITIVITY_FIELD_NUMBER: _ClassVar[int]
+    source: str
+    trust: Trust
+    sensitivity: Sensitivity
+    def __init__(self, source: _Optional[str] = ..., trust: _Optional[_Union[Trust, str]] = ..., sensitivity: _Optional[_Union[Sensitivity, str]] = ...) -> None: ...
+
+class Claim(_message.Message):
+    __slots__ = ("subject", "relation", "object", "many")
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    RELATION_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_FIELD_NUMBER: _ClassVar[int]
+    MANY_FIELD_NUMBER: _ClassVar[int]
+    subject: str
+    relation: str
+    object: str
+    many: bool
+    def __init__(self, subject: _Optional[str] = ..., relation: _Optional[str] = ..., object: _Optional[str] = ..., many: _Optional[bool] = ...) -> None: ...
 
 class Contract(_message.Message):
     __slots__ = ("trust_level", "reversibility", "blast_radius", "sensitivity")

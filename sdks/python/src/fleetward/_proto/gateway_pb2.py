@@ -16,46 +16,47 @@ _sym_db = _symbol_database.Default()
 from fleetward._proto import decision_pb2 as fleetward_dot_v1_dot_decision__pb2
 from fleetward._proto import event_pb2 as fleetward_dot_v1_dot_event__pb2
 from fleetward._proto import hold_pb2 as fleetward_dot_v1_dot_hold__pb2
+from fleetward._proto import memory_pb2 as fleetward_dot_v1_dot_memory__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66leetward/v1/gateway.proto\x12\x0c\x66leetward.v1\x1a\x1b\x66leetward/v1/decision.proto\x1a\x18\x66leetward/v1/event.proto\x1a\x17\x66leetward/v1/hold.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"2\n\x0b\x45mitRequest\x12#\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x13.fleetward.v1.Event\"u\n\x0c\x45mitResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12)\n\x08rejected\x18\x02 \x03(\x0b\x32\x17.fleetward.v1.Rejection\x12(\n\x08position\x18\x03 \x01(\x0b\x32\x16.fleetward.v1.Position\"8\n\tRejection\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x89\x01\n\x0fObserveResponse\x12+\n\x07\x65mitted\x18\x01 \x01(\x0b\x32\x1a.fleetward.v1.EmitResponse\x12/\n\x0crestrictions\x18\x02 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12\x18\n\x10\x64\x65tectors_behind\x18\x03 \x01(\x08\"X\n\x0c\x43heckRequest\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.fleetward.v1.Event\x12$\n\x07pending\x18\x02 \x03(\x0b\x32\x13.fleetward.v1.Event\"\xc3\x03\n\rCheckResponse\x12&\n\x07verdict\x18\x01 \x01(\x0e\x32\x15.fleetward.v1.Verdict\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0c\n\x04rule\x18\x04 \x01(\t\x12\r\n\x05\x63heck\x18\x05 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x06 \x01(\t\x12/\n\x0crestrictions\x18\x07 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12\x12\n\nunrecorded\x18\x08 \x01(\x08\x12\x18\n\x10\x64\x65tectors_behind\x18\t \x01(\x08\x12)\n\x08rejected\x18\n \x03(\x0b\x32\x17.fleetward.v1.Rejection\x12\x0c\n\x04risk\x18\x0b \x01(\r\x12\x0c\n\x04hold\x18\x0c \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0epolicy_version\x18\x0e \x01(\t\x12\'\n\x08observed\x18\x0f \x01(\x0e\x32\x15.fleetward.v1.Verdict\x12(\n\x06outage\x18\x14 \x01(\x0e\x32\x18.fleetward.v1.OutageRule\"B\n\x0cWatchRequest\x12\"\n\x03\x61\x64\x64\x18\x01 \x03(\x0b\x32\x15.fleetward.v1.Watched\x12\x0e\n\x06remove\x18\x02 \x03(\x04\"k\n\x07Watched\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12(\n\x08identity\x18\x02 \x01(\x0b\x32\x16.fleetward.v1.Identity\x12&\n\x07lineage\x18\x03 \x01(\x0b\x32\x15.fleetward.v1.Lineage\":\n\rWatchResponse\x12)\n\tstandings\x18\x01 \x03(\x0b\x32\x16.fleetward.v1.Standing\"\xa0\x01\n\x08Standing\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12/\n\x0crestrictions\x18\x02 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12(\n\x06outage\x18\x03 \x01(\x0e\x32\x18.fleetward.v1.OutageRule\x12)\n\x08rejected\x18\x04 \x01(\x0b\x32\x17.fleetward.v1.Rejection\"M\n\x12\x41\x63knowledgeRequest\x12\x37\n\x10\x61\x63knowledgements\x18\x01 \x03(\x0b\x32\x1d.fleetward.v1.Acknowledgement\"\x15\n\x13\x41\x63knowledgeResponse\"T\n\x0f\x41\x63knowledgement\x12\x13\n\x0brestriction\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03run\x18\x03 \x01(\t\x12\x10\n\x08instance\x18\x04 \x01(\t\"W\n\x12SetSeverityRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.fleetward.v1.Scope\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t*m\n\nOutageRule\x12\x1b\n\x17OUTAGE_RULE_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTAGE_RULE_READS\x10\x01\x12\x15\n\x11OUTAGE_RULE_ALLOW\x10\x02\x12\x14\n\x10OUTAGE_RULE_DENY\x10\x03\x32\x8d\x05\n\x07Gateway\x12=\n\x04\x45mit\x12\x19.fleetward.v1.EmitRequest\x1a\x1a.fleetward.v1.EmitResponse\x12G\n\nEmitStream\x12\x19.fleetward.v1.EmitRequest\x1a\x1a.fleetward.v1.EmitResponse(\x01\x30\x01\x12\x43\n\x07Observe\x12\x19.fleetward.v1.EmitRequest\x1a\x1d.fleetward.v1.ObserveResponse\x12@\n\x05\x43heck\x12\x1a.fleetward.v1.CheckRequest\x1a\x1b.fleetward.v1.CheckResponse\x12J\n\x0b\x43heckStream\x12\x1a.fleetward.v1.CheckRequest\x1a\x1b.fleetward.v1.CheckResponse(\x01\x30\x01\x12?\n\tAwaitHold\x12\x1e.fleetward.v1.AwaitHoldRequest\x1a\x12.fleetward.v1.Hold\x12L\n\rRaiseSeverity\x12 .fleetward.v1.SetSeverityRequest\x1a\x19.fleetward.v1.Restriction\x12\x44\n\x05Watch\x12\x1a.fleetward.v1.WatchRequest\x1a\x1b.fleetward.v1.WatchResponse(\x01\x30\x01\x12R\n\x0b\x41\x63knowledge\x12 .fleetward.v1.AcknowledgeRequest\x1a!.fleetward.v1.AcknowledgeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66leetward/v1/gateway.proto\x12\x0c\x66leetward.v1\x1a\x1b\x66leetward/v1/decision.proto\x1a\x18\x66leetward/v1/event.proto\x1a\x17\x66leetward/v1/hold.proto\x1a\x19\x66leetward/v1/memory.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"2\n\x0b\x45mitRequest\x12#\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x13.fleetward.v1.Event\"u\n\x0c\x45mitResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12)\n\x08rejected\x18\x02 \x03(\x0b\x32\x17.fleetward.v1.Rejection\x12(\n\x08position\x18\x03 \x01(\x0b\x32\x16.fleetward.v1.Position\"8\n\tRejection\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"\x89\x01\n\x0fObserveResponse\x12+\n\x07\x65mitted\x18\x01 \x01(\x0b\x32\x1a.fleetward.v1.EmitResponse\x12/\n\x0crestrictions\x18\x02 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12\x18\n\x10\x64\x65tectors_behind\x18\x03 \x01(\x08\"X\n\x0c\x43heckRequest\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.fleetward.v1.Event\x12$\n\x07pending\x18\x02 \x03(\x0b\x32\x13.fleetward.v1.Event\"\xc3\x03\n\rCheckResponse\x12&\n\x07verdict\x18\x01 \x01(\x0e\x32\x15.fleetward.v1.Verdict\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x0c\n\x04rule\x18\x04 \x01(\t\x12\r\n\x05\x63heck\x18\x05 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x06 \x01(\t\x12/\n\x0crestrictions\x18\x07 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12\x12\n\nunrecorded\x18\x08 \x01(\x08\x12\x18\n\x10\x64\x65tectors_behind\x18\t \x01(\x08\x12)\n\x08rejected\x18\n \x03(\x0b\x32\x17.fleetward.v1.Rejection\x12\x0c\n\x04risk\x18\x0b \x01(\r\x12\x0c\n\x04hold\x18\x0c \x01(\t\x12,\n\x08\x64\x65\x61\x64line\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x16\n\x0epolicy_version\x18\x0e \x01(\t\x12\'\n\x08observed\x18\x0f \x01(\x0e\x32\x15.fleetward.v1.Verdict\x12(\n\x06outage\x18\x14 \x01(\x0e\x32\x18.fleetward.v1.OutageRule\"B\n\x0cWatchRequest\x12\"\n\x03\x61\x64\x64\x18\x01 \x03(\x0b\x32\x15.fleetward.v1.Watched\x12\x0e\n\x06remove\x18\x02 \x03(\x04\"k\n\x07Watched\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12(\n\x08identity\x18\x02 \x01(\x0b\x32\x16.fleetward.v1.Identity\x12&\n\x07lineage\x18\x03 \x01(\x0b\x32\x15.fleetward.v1.Lineage\":\n\rWatchResponse\x12)\n\tstandings\x18\x01 \x03(\x0b\x32\x16.fleetward.v1.Standing\"\xa0\x01\n\x08Standing\x12\x0e\n\x06handle\x18\x01 \x01(\x04\x12/\n\x0crestrictions\x18\x02 \x03(\x0b\x32\x19.fleetward.v1.Restriction\x12(\n\x06outage\x18\x03 \x01(\x0e\x32\x18.fleetward.v1.OutageRule\x12)\n\x08rejected\x18\x04 \x01(\x0b\x32\x17.fleetward.v1.Rejection\"M\n\x12\x41\x63knowledgeRequest\x12\x37\n\x10\x61\x63knowledgements\x18\x01 \x03(\x0b\x32\x1d.fleetward.v1.Acknowledgement\"\x15\n\x13\x41\x63knowledgeResponse\"T\n\x0f\x41\x63knowledgement\x12\x13\n\x0brestriction\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03run\x18\x03 \x01(\t\x12\x10\n\x08instance\x18\x04 \x01(\t\"W\n\x12SetSeverityRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.fleetward.v1.Scope\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t*m\n\nOutageRule\x12\x1b\n\x17OUTAGE_RULE_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTAGE_RULE_READS\x10\x01\x12\x15\n\x11OUTAGE_RULE_ALLOW\x10\x02\x12\x14\n\x10OUTAGE_RULE_DENY\x10\x03\x32\x8d\x06\n\x07Gateway\x12=\n\x04\x45mit\x12\x19.fleetward.v1.EmitRequest\x1a\x1a.fleetward.v1.EmitResponse\x12G\n\nEmitStream\x12\x19.fleetward.v1.EmitRequest\x1a\x1a.fleetward.v1.EmitResponse(\x01\x30\x01\x12\x43\n\x07Observe\x12\x19.fleetward.v1.EmitRequest\x1a\x1d.fleetward.v1.ObserveResponse\x12@\n\x05\x43heck\x12\x1a.fleetward.v1.CheckRequest\x1a\x1b.fleetward.v1.CheckResponse\x12J\n\x0b\x43heckStream\x12\x1a.fleetward.v1.CheckRequest\x1a\x1b.fleetward.v1.CheckResponse(\x01\x30\x01\x12?\n\tAwaitHold\x12\x1e.fleetward.v1.AwaitHoldRequest\x1a\x12.fleetward.v1.Hold\x12L\n\rRaiseSeverity\x12 .fleetward.v1.SetSeverityRequest\x1a\x19.fleetward.v1.Restriction\x12\x44\n\x05Watch\x12\x1a.fleetward.v1.WatchRequest\x1a\x1b.fleetward.v1.WatchResponse(\x01\x30\x01\x12R\n\x0b\x41\x63knowledge\x12 .fleetward.v1.AcknowledgeRequest\x1a!.fleetward.v1.AcknowledgeResponse\x12\x39\n\x05Learn\x12\x13.fleetward.v1.Event\x1a\x1b.fleetward.v1.LearnResponse\x12\x43\n\x06Recall\x12\x1b.fleetward.v1.RecallRequest\x1a\x1c.fleetward.v1.RecallResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fleetward._proto.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_OUTAGERULE']._serialized_start=1747
-  _globals['_OUTAGERULE']._serialized_end=1856
-  _globals['_EMITREQUEST']._serialized_start=157
-  _globals['_EMITREQUEST']._serialized_end=207
-  _globals['_EMITRESPONSE']._serialized_start=209
-  _globals['_EMITRESPONSE']._serialized_end=326
-  _globals['_REJECTION']._serialized_start=328
-  _globals['_REJECTION']._serialized_end=384
-  _globals['_OBSERVERESPONSE']._serialized_start=387
-  _globals['_OBSERVERESPONSE']._serialized_end=524
-  _globals['_CHECKREQUEST']._serialized_start=526
-  _globals['_CHECKREQUEST']._serialized_end=614
-  _globals['_CHECKRESPONSE']._serialized_start=617
-  _globals['_CHECKRESPONSE']._serialized_end=1068
-  _globals['_WATCHREQUEST']._serialized_start=1070
-  _globals['_WATCHREQUEST']._serialized_end=1136
-  _globals['_WATCHED']._serialized_start=1138
-  _globals['_WATCHED']._serialized_end=1245
-  _globals['_WATCHRESPONSE']._serialized_start=1247
-  _globals['_WATCHRESPONSE']._serialized_end=1305
-  _globals['_STANDING']._serialized_start=1308
-  _globals['_STANDING']._serialized_end=1468
-  _globals['_ACKNOWLEDGEREQUEST']._serialized_start=1470
-  _globals['_ACKNOWLEDGEREQUEST']._serialized_end=1547
-  _globals['_ACKNOWLEDGERESPONSE']._serialized_start=1549
-  _globals['_ACKNOWLEDGERESPONSE']._serialized_end=1570
-  _globals['_ACKNOWLEDGEMENT']._serialized_start=1572
-  _globals['_ACKNOWLEDGEMENT']._serialized_end=1656
-  _globals['_SETSEVERITYREQUEST']._serialized_start=1658
-  _globals['_SETSEVERITYREQUEST']._serialized_end=1745
-  _globals['_GATEWAY']._serialized_start=1859
-  _globals['_GATEWAY']._serialized_end=2512
+  _globals['_OUTAGERULE']._serialized_start=1774
+  _globals['_OUTAGERULE']._serialized_end=1883
+  _globals['_EMITREQUEST']._serialized_start=184
+  _globals['_EMITREQUEST']._serialized_end=234
+  _globals['_EMITRESPONSE']._serialized_start=236
+  _globals['_EMITRESPONSE']._serialized_end=353
+  _globals['_REJECTION']._serialized_start=355
+  _globals['_REJECTION']._serialized_end=411
+  _globals['_OBSERVERESPONSE']._serialized_start=414
+  _globals['_OBSERVERESPONSE']._serialized_end=551
+  _globals['_CHECKREQUEST']._serialized_start=553
+  _globals['_CHECKREQUEST']._serialized_end=641
+  _globals['_CHECKRESPONSE']._serialized_start=644
+  _globals['_CHECKRESPONSE']._serialized_end=1095
+  _globals['_WATCHREQUEST']._serialized_start=1097
+  _globals['_WATCHREQUEST']._serialized_end=1163
+  _globals['_WATCHED']._serialized_start=1165
+  _globals['_WATCHED']._serialized_end=1272
+  _globals['_WATCHRESPONSE']._serialized_start=1274
+  _globals['_WATCHRESPONSE']._serialized_end=1332
+  _globals['_STANDING']._serialized_start=1335
+  _globals['_STANDING']._serialized_end=1495
+  _globals['_ACKNOWLEDGEREQUEST']._serialized_start=1497
+  _globals['_ACKNOWLEDGEREQUEST']._serialized_end=1574
+  _globals['_ACKNOWLEDGERESPONSE']._serialized_start=1576
+  _globals['_ACKNOWLEDGERESPONSE']._serialized_end=1597
+  _globals['_ACKNOWLEDGEMENT']._serialized_start=1599
+  _globals['_ACKNOWLEDGEMENT']._serialized_end=1683
+  _globals['_SETSEVERITYREQUEST']._serialized_start=1685
+  _globals['_SETSEVERITYREQUEST']._serialized_end=1772
+  _globals['_GATEWAY']._serialized_start=1886
+  _globals['_GATEWAY']._serialized_end=2667
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@ import datetime
 from fleetward._proto import decision_pb2 as _decision_pb2
 from fleetward._proto import event_pb2 as _event_pb2
 from fleetward._proto import hold_pb2 as _hold_pb2
+from fleetward._proto import memory_pb2 as _memory_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper

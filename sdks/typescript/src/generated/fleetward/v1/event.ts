@@ -5,6 +5,68 @@
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Timestamp } from "../../google/protobuf/timestamp.js";
 
+export const Trust = {
+  UNSPECIFIED: "TRUST_UNSPECIFIED",
+  VERIFIED: "TRUST_VERIFIED",
+  TRUSTED: "TRUST_TRUSTED",
+  UNRATED: "TRUST_UNRATED",
+  UNTRUSTED: "TRUST_UNTRUSTED",
+  UNRECOGNIZED: "UNRECOGNIZED",
+} as const;
+
+export type Trust = typeof Trust[keyof typeof Trust];
+
+export namespace Trust {
+  export type UNSPECIFIED = typeof Trust.UNSPECIFIED;
+  export type VERIFIED = typeof Trust.VERIFIED;
+  export type TRUSTED = typeof Trust.TRUSTED;
+  export type UNRATED = typeof Trust.UNRATED;
+  export type UNTRUSTED = typeof Trust.UNTRUSTED;
+  export type UNRECOGNIZED = typeof Trust.UNRECOGNIZED;
+}
+
+export function trustFromJSON(object: any): Trust {
+  switch (object) {
+    case 0:
+    case "TRUST_UNSPECIFIED":
+      return Trust.UNSPECIFIED;
+    case 1:
+    case "TRUST_VERIFIED":
+      return Trust.VERIFIED;
+    case 2:
+    case "TRUST_TRUSTED":
+      return Trust.TRUSTED;
+    case 3:
+    case "TRUST_UNRATED":
+      return Trust.UNRATED;
+    case 4:
+    case "TRUST_UNTRUSTED":
+      return Trust.UNTRUSTED;
+    case -1:
+    case "UNRECOGNIZED":
+    default:
+      return Trust.UNRECOGNIZED;
+  }
+}
+
+export function trustToNumber(object: Trust): number {
+  switch (object) {
+    case Trust.UNSPECIFIED:
+      return 0;
+    case Trust.VERIFIED:
+      return 1;
+    case Trust.TRUSTED:
+      return 2;
+    case Trust.UNRATED:
+      return 3;
+    case Trust.UNTRUSTED:
+      return 4;
+    case Trust.UNRECOGNIZED:
+    default:
+      return -1;
+  }
+}
+
 export const Reversibility = {
   UNSPECIFIED: "REVERSIBILITY_UNSPECIFIED",
   REVERSIBLE: "REVERSIBILITY_REVERSIBLE",
@@ -196,6 +258,7 @@ export const EventKind = {
   ERROR: "EVENT_KIND_ERROR",
   STATE_CHANGE: "EVENT_KIND_STATE_CHANGE",
   CUSTOM: "EVENT_KIND_CUSTOM",
+  OBSERVATION: "EVENT_KIND_OBSERVATION",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -213,6 +276,7 @@ export namespace EventKind {
   export type ERROR = typeof EventKind.ERROR;
   export type STATE_CHANGE = typeof EventKind.STATE_CHANGE;
   export type CUSTOM = typeof EventKind.CUSTOM;
+  export type OBSERVATION = typeof EventKind.OBSERVATION;
   export type UNRECOGNIZED = typeof EventKind.UNRECOGNIZED;
 }
 
@@ -251,6 +315,9 @@ export function eventKindFromJSON(object: any): EventKind {
     case 10:
     case "EVENT_KIND_CUSTOM":
       return EventKind.CUSTOM;
+    case 11:
+    case "EVENT_KIND_OBSERVATION":
+      return EventKind.OBSERVATION;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -282,6 +349,8 @@ export function eventKindToNumber(object: EventKind): number {
       return 9;
     case EventKind.CUSTOM:
       return 10;
+    case EventKind.OBSERVATION:
+      return 11;
     case EventKind.UNRECOGNIZED:
     default:
       return -1;
@@ -324,11 +393,27 @@ export interface Event {
   outputViolation?: string | undefined;
   logprobs?: number[] | undefined;
   attended?: boolean | undefined;
+  origin?: Origin | undefined;
+  claims?: Claim[] | undefined;
+  beliefs?: string[] | undefined;
 }
 
 export interface Event_LabelsEntry {
   key: string;
   value: string;
+}
+
+export interface Origin {
+  source?: string | undefined;
+  trust?: Trust | undefined;
+  sensitivity?: Sensitivity | undefined;
+}
+
+export interface Claim {
+  subject?: string | undefined;
+  relation?: string | undefined;
+  object?: string | undefined;
+  many?: boolean | undefined;
 }
 
 export interface Contract {
@@ -408,6 +493,9 @@ function createBaseEvent(): Event {
     outputViolation: "",
     logprobs: [],
     attended: false,
+    origin: undefined,
+    claims: [],
+    beliefs: [],
   };
 }
 
@@ -521,6 +609,19 @@ export const Event: MessageFns<Event> = {
     }
     if (message.attended !== undefined && message.attended !== false) {
       writer.uint32(320).bool(message.attended);
+    }
+    if (message.origin !== undefined) {
+      Origin.encode(message.origin, writer.uint32(362).fork()).join();
+    }
+    if (message.claims !== undefined && message.claims.length !== 0) {
+      for (const v of message.claims) {
+        Claim.encode(v!, writer.uint32(370).fork()).join();
+      }
+    }
+    if (message.beliefs !== undefined && message.beliefs.length !== 0) {
+      for (const v of message.beliefs) {
+        writer.uint32(378).string(v!);
+      }
     }
     return writer;
   },
@@ -831,6 +932,36 @@ export const Event: MessageFns<Event> = {
             message.attended = reader.bool();
             continue;
           }
+          case 45: {
+            if (tag !== 362) {
+              break;
+            }
+
+            message.origin = Origin.decode(reader, reader.uint32());
+            continue;
+          }
+          case 46: {
+            if (tag !== 370) {
+              break;
+            }
+
+            const el = Claim.decode(reader, reader.uint32());
+            if (el !== undefined) {
+              message.claims!.push(el);
+            }
+            continue;
+          }
+          case 47: {
+            if (tag !== 378) {
+              break;
+            }
+
+            const el = reader.string();
+            if (el !== undefined) {
+              message.beliefs!.push(el);
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -886,6 +1017,153 @@ export const Event_LabelsEntry: MessageFns<Event_LabelsEntry> = {
             }
 
             message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOrigin(): Origin {
+  return { source: "", trust: Trust.UNSPECIFIED, sensitivity: Sensitivity.UNSPECIFIED };
+}
+
+export const Origin: MessageFns<Origin> = {
+  encode(message: Origin, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.source !== undefined && message.source !== "") {
+      writer.uint32(10).string(message.source);
+    }
+    if (message.trust !== undefined && message.trust !== Trust.UNSPECIFIED) {
+      writer.uint32(16).int32(trustToNumber(message.trust));
+    }
+    if (message.sensitivity !== undefined && message.sensitivity !== Sensitivity.UNSPECIFIED) {
+      writer.uint32(24).int32(sensitivityToNumber(message.sensitivity));
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Origin {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrigin();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.source = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.trust = trustFromJSON(reader.int32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.sensitivity = sensitivityFromJSON(reader.int32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseClaim(): Claim {
+  return { subject: "", relation: "", object: "", many: false };
+}
+
+export const Claim: MessageFns<Claim> = {
+  encode(message: Claim, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.subject !== undefined && message.subject !== "") {
+      writer.uint32(10).string(message.subject);
+    }
+    if (message.relation !== undefined && message.relation !== "") {
+      writer.uint32(18).string(message.relation);
+    }
+    if (message.object !== undefined && message.object !== "") {
+      writer.uint32(26).string(message.object);
+    }
+    if (message.many !== undefined && message.many !== false) {
+      writer.uint32(32).bool(message.many);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Claim {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseClaim();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.subject = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.relation = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.object = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.many = reader.bool();
             continue;
           }
         }

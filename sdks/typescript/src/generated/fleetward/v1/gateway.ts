@@ -7,6 +7,7 @@ import { Timestamp } from "../../google/protobuf/timestamp.js";
 import { Restriction, Scope, Verdict, verdictFromJSON, verdictToNumber } from "./decision.js";
 import { Event, Identity, Lineage, Position } from "./event.js";
 import { AwaitHoldRequest, Hold } from "./hold.js";
+import { LearnResponse, RecallRequest, RecallResponse } from "./memory.js";
 
 export const OutageRule = {
   UNSPECIFIED: "OUTAGE_RULE_UNSPECIFIED",
@@ -1302,6 +1303,22 @@ export const GatewayDefinition = {
       requestType: AcknowledgeRequest as typeof AcknowledgeRequest,
       requestStream: false,
       responseType: AcknowledgeResponse as typeof AcknowledgeResponse,
+      responseStream: false,
+      options: {},
+    },
+    learn: {
+      name: "Learn",
+      requestType: Event as typeof Event,
+      requestStream: false,
+      responseType: LearnResponse as typeof LearnResponse,
+      responseStream: false,
+      options: {},
+    },
+    recall: {
+      name: "Recall",
+      requestType: RecallRequest as typeof RecallRequest,
+      requestStream: false,
+      responseType: RecallResponse as typeof RecallResponse,
       responseStream: false,
       options: {},
     },
