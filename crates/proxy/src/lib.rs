@@ -1,1 +1,3 @@
 //! Fleetward's LLM proxy and MCP proxy.
+
+pub mod sse;
