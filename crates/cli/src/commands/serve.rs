@@ -38,6 +38,10 @@ pub struct Args {
     /// The key that signs the ledger, the same for every replica [default: one made in the data folder]
     #[arg(long, env = "FLEETWARD_LEDGER_KEY_FILE", value_name = "FILE")]
     ledger_key_file: Option<PathBuf>,
+    /// How the logs on stderr are written
+    #[arg(long, env = "FLEETWARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(ignore_case = true)]
+    log_format: logs::Format,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -72,8 +76,8 @@ struct ClusterArgs {
 
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
+        logs::to_stderr(self.log_format)?;
         let options = self.into_options(cx)?;
-        logs::to_stderr()?;
         // Listening from before the start, so that no signal falls between the two.
         let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;
         let mut server = tokio::select! {
