@@ -75,6 +75,11 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
     Ok(admitted)
 }
 
+/// When an admitted event reached its gateway.
+pub fn heard(event: &Event) -> Timestamp {
+    event.at.unwrap_or_default() + Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED)
+}
+
 /// An unknown price stays unknown: the fallback is for budgets, and would mislead the detectors.
 fn cost_of(event: &Event, config: &Config) -> Option<u64> {
     let usage = event.usage.filter(|_| !event.is_call())?;

@@ -1,7 +1,7 @@
 //! Writing to the events log.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fleetward_backends::log::{self, Topic};
 use fleetward_backends::state::Slot;
@@ -42,7 +42,11 @@ impl Plane {
                 payload: Record { entry: Some(entry) }.encode_to_vec(),
             });
         }
+        let started = Instant::now();
         let offsets = log.append(Topic::Events, entries).await?;
+        if !offsets.is_empty() {
+            self.metrics.append_seconds.observe(started.elapsed().as_secs_f64());
+        }
         self.metrics.admitted.inc_by(offsets.len() as u64);
 
         let placed = || slots.iter().zip(&offsets);

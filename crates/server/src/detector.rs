@@ -10,7 +10,7 @@ use fleetward_backends::{Error, Result};
 use fleetward_core::Config;
 use fleetward_core::detect::Windows;
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Notice, Progress, Record, Timestamp};
+use fleetward_proto::{Notice, Position, Progress, Record, Timestamp};
 use prost::Message;
 use tokio::time::Instant;
 
@@ -19,6 +19,7 @@ use crate::gate::Gate;
 use crate::plane::Plane;
 use crate::recorder::Recorder;
 use crate::stage::{self, Stage};
+use crate::telemetry::{Reading, Traces};
 
 /// Work since the last checkpoint is simply done again after a crash, with the same findings. So
 /// a busy run's window is written once a second, not once a batch.
@@ -154,11 +155,13 @@ impl Stage for Detector {
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
         let config = self.plane.config.load_full();
+        let at = Timestamp::now();
         for stored in &batch {
             if let Some(partition) = self.partitions.get_mut(&stored.partition) {
                 let entry = stage::decode::<Self, Record>(&self.plane, stored)
                     .and_then(|record| record.entry);
-                partition.read(stored.offset, entry, &config);
+                let position = Position { partition: stored.partition, offset: stored.offset };
+                partition.read(Reading { position, at }, entry, &config, &self.plane.traces);
             }
         }
         self.publish(|partition| partition.urgent).await?;
@@ -172,7 +175,8 @@ impl Stage for Detector {
 }
 
 impl Partition {
-    fn read(&mut self, offset: i64, entry: Option<Entry>, config: &Config) {
+    fn read(&mut self, reading: Reading, entry: Option<Entry>, config: &Config, traces: &Traces) {
+        let offset = reading.position.offset;
         self.next_offset = offset + 1;
         let Some(entry) = entry else { return };
         self.urgent |= is_awaited(&entry);
@@ -181,13 +185,18 @@ impl Partition {
                 self.latest = self
                     .latest
                     .max(admitted.event.as_ref().and_then(|event| event.at).unwrap_or_default());
-                (self.windows.observe(&admitted, config), None)
+                let mut findings = self.windows.observe(&admitted, config);
+                traces.detected(&admitted, reading, &mut findings);
+                (findings, None)
             }
             Entry::Resumed(resumed) => {
                 self.windows.resume(&resumed);
                 (Vec::new(), Some(resumed))
             }
-            Entry::Reported(finding) => (vec![finding], None),
+            Entry::Reported(mut finding) => {
+                traces.relayed(&mut finding, reading);
+                (vec![finding], None)
+            }
         };
         if !findings.is_empty() || resumed.is_some() {
             self.notices.push(Notice { offset, findings, resumed });

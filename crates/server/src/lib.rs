@@ -23,6 +23,8 @@ mod replica;
 mod server;
 mod severity;
 mod stage;
+mod telemetry;
+mod vitals;
 
 pub use api::{Failure, Outcome};
 pub use auth::Caller;

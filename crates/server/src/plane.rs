@@ -12,12 +12,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
 use crate::orders::Orders;
+use crate::telemetry::Traces;
 
 pub(crate) struct Plane {
     pub(crate) backends: Arc<Backends>,
     pub(crate) config: ArcSwap<Config>,
     pub(crate) orders: Orders,
     pub(crate) metrics: Metrics,
+    pub(crate) traces: Traces,
     pub(crate) stopping: CancellationToken,
 }
 

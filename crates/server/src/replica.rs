@@ -101,6 +101,7 @@ impl ThisReplica {
                 error.to_string()
             }
         };
+        self.plane.metrics.config_refused.set((!file.error.is_empty()).into());
         file.tried = Some(text);
         true
     }

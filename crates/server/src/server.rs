@@ -21,6 +21,7 @@ use crate::orders::Orders;
 use crate::plane::Plane;
 use crate::recorder::Recorder;
 use crate::replica::{self, ThisReplica};
+use crate::telemetry::Traces;
 use crate::{Operator, Options, Role, api, stage};
 
 /// How long calls in flight get to finish.
@@ -75,15 +76,22 @@ impl Server {
         let address = listener.local_addr().map_err(unusable)?;
         let backends = Backends::open(&options.location, &options.ledger_key).await?;
         let orders = Orders::load(Arc::clone(&backends)).await?;
+        let metrics = Metrics::new();
+        let (traces, export) = Traces::from_env(&options.location, &metrics);
         let plane = Arc::new(Plane {
             backends,
             config,
             orders,
-            metrics: Metrics::new(),
+            metrics,
+            traces,
             stopping: CancellationToken::new(),
         });
 
         let mut server = Self { address, plane: Arc::clone(&plane), tasks: JoinSet::new() };
+        if let Some(export) = export {
+            server.spawn_infallible(export.run(plane.stopping.clone()));
+        }
+        server.spawn_infallible(Arc::clone(&plane).take_vitals());
         let mut gateway = None;
         for role in Role::ALL.into_iter().filter(|role| options.roles.contains(role)) {
             match role {

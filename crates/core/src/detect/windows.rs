@@ -1,8 +1,6 @@
 //! The windows of one partition, and the way an event goes through them.
 
-use std::time::Duration;
-
-use fleetward_proto::{Admitted, Event, EventKind, Finding, Resumed, Timestamp};
+use fleetward_proto::{Admitted, EventKind, Finding, Resumed, Timestamp};
 
 use super::detector::{AnyDetector, Inquiry};
 use super::run::{Arrival, Names, Run};
@@ -11,7 +9,7 @@ use super::table::Table;
 use super::tree::Tree;
 use super::{Detector, Seen, Unreadable};
 use crate::Config;
-use crate::admit::MAX_BUFFERED;
+use crate::admit::heard;
 
 /// The first byte of a key.
 const RUN: u8 = b'r';
@@ -65,6 +63,7 @@ impl Windows {
         let root = event.ancestors().first();
         let settings = &*config.settings(event.into());
         let root_settings = root.map(|root| config.settings(root.into()));
+        // A run that is flushing an old backlog is not idle.
         let (heard, idle) = (heard(event), config.limits.idle_run.0);
 
         let root_agent = root.map_or(&event.agent, |root| &root.agent);
@@ -122,11 +121,6 @@ impl Windows {
     pub fn runs(&self) -> usize {
         self.runs.len()
     }
-}
-
-/// When the event reached a gateway. A run that is flushing an old backlog is not idle.
-fn heard(event: &Event) -> Timestamp {
-    event.at.unwrap_or_default() + Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED)
 }
 
 /// Names hold no NUL, so no two runs share a key.

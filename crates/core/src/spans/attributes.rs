@@ -102,6 +102,7 @@ impl Span {
         let kinds = ["openinference.span.kind", "gen_ai.operation.name", "llm.request.type"];
         let has = |key| self.attributes.contains_key(key);
         match text(&self.attributes, &kinds).map(|kind| kind.to_lowercase()).as_deref() {
+            _ if self.is_ours() => None,
             Some("tool" | "execute_tool") => Some(Operation::Tool),
             Some("embedding" | "embeddings") => Some(Operation::Embedding),
             Some(

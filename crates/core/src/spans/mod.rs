@@ -15,6 +15,9 @@ use crate::ids;
 /// Spans may come this many model calls out of order and still find their place.
 const REMEMBERED_CALLS: usize = 32;
 
+/// Marks the spans that Fleetward exports. Unlike a resource, it survives a collector's rewriting.
+pub const OUR_ROLE: &str = "fleetward.role";
+
 pub type Attributes = BTreeMap<String, Value>;
 
 #[derive(Debug, Default)]
@@ -117,6 +120,11 @@ fn remember(latest: &mut VecDeque<String>, id: String) {
 }
 
 impl Span {
+    /// Reading our own spans as an agent's would export them again, without end.
+    pub fn is_ours(&self) -> bool {
+        self.attributes.contains_key(OUR_ROLE)
+    }
+
     pub fn is_step(&self) -> bool {
         self.operation().is_some()
     }

@@ -17,6 +17,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::{Answers, Failure, until_stopped};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
+use crate::telemetry::CallerSpan;
 
 /// Past this many checks in flight, a stream's requests wait unread.
 const CHECKS_IN_FLIGHT: usize = 1024;
@@ -82,7 +83,9 @@ impl gateway_server::Gateway for Agents {
     type WatchStream = Replies<WatchResponse>;
 
     async fn emit(&self, request: Request<EmitRequest>) -> Reply<EmitResponse> {
-        let (caller, request) = open(&self.0, request).await?;
+        let span = CallerSpan::of(request.metadata().as_ref());
+        let (caller, mut request) = open(&self.0, request).await?;
+        span.adopt(&mut request.events);
         Ok(Response::new(self.0.emit(&caller, request).await?))
     }
 
@@ -97,7 +100,9 @@ impl gateway_server::Gateway for Agents {
     }
 
     async fn observe(&self, request: Request<EmitRequest>) -> Reply<ObserveResponse> {
-        let (caller, request) = open(&self.0, request).await?;
+        let span = CallerSpan::of(request.metadata().as_ref());
+        let (caller, mut request) = open(&self.0, request).await?;
+        span.adopt(&mut request.events);
         Ok(Response::new(self.0.observe(&caller, request).await?))
     }
 
@@ -112,7 +117,9 @@ impl gateway_server::Gateway for Agents {
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Reply<CheckResponse> {
-        let (caller, request) = open(&self.0, request).await?;
+        let span = CallerSpan::of(request.metadata().as_ref());
+        let (caller, mut request) = open(&self.0, request).await?;
+        span.adopt(&mut request.event);
         let keeps_content =
             request.event.as_ref().is_some_and(|call| self.keeps_content(&caller, call));
         let mut response = Response::new(self.0.check(&caller, request).await?);

@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 use super::{Answers, Failure, Outcome, until_stopped};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
+use crate::telemetry::CallerSpan;
 
 /// An authenticated caller and its message. The body is read only for a valid token.
 pub(super) struct Call<T>(pub(super) Arc<Caller>, pub(super) T);
@@ -82,23 +83,29 @@ type Shared = State<Arc<Gateway>>;
 
 async fn check(
     State(gateway): Shared,
-    Call(caller, event): Call<Event>,
+    span: CallerSpan,
+    Call(caller, mut event): Call<Event>,
 ) -> Outcome<impl IntoResponse> {
+    span.adopt([&mut event]);
     gateway.check(&caller, CheckRequest { event: Some(event), pending: Vec::new() }).await.map(Json)
 }
 
 async fn emit(
     State(gateway): Shared,
-    Call(caller, request): Call<EmitRequest>,
+    span: CallerSpan,
+    Call(caller, mut request): Call<EmitRequest>,
 ) -> Outcome<impl IntoResponse> {
+    span.adopt(&mut request.events);
     let response = gateway.emit(&caller, request).await?;
     Ok((status_of(Some(&response)), Json(response)))
 }
 
 async fn observe(
     State(gateway): Shared,
-    Call(caller, request): Call<EmitRequest>,
+    span: CallerSpan,
+    Call(caller, mut request): Call<EmitRequest>,
 ) -> Outcome<impl IntoResponse> {
+    span.adopt(&mut request.events);
     let response = gateway.observe(&caller, request).await?;
     Ok((status_of(response.emitted.as_ref()), Json(response)))
 }

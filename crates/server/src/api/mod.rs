@@ -139,5 +139,5 @@ async fn metrics(
     State(plane): State<Arc<Plane>>,
 ) -> Result<([(&'static str, &'static str); 1], String), StatusCode> {
     let text = plane.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+    Ok(([("content-type", crate::metrics::CONTENT_TYPE)], text))
 }

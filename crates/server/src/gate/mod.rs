@@ -66,10 +66,12 @@ impl Gate {
         };
         let notices = notices.into_iter().filter(is_new).map(|(_, notice)| notice).collect();
 
-        let rulings = Rulings::on(notices, &self.plane, &mut control).await?;
+        let mut rulings = Rulings::on(notices, &self.plane, &mut control).await?;
+        let spans = std::mem::take(&mut rulings.spans);
         let calls = rulings.store(&self.plane, &mut control).await?;
         control.advance(Self::NAME, &self.positions).await?;
         self.version = control.commit().await?;
+        self.plane.traces.committed(spans);
         if calls > 0 {
             self.remediation.wake();
         }

@@ -11,8 +11,8 @@ use fleetward_proto::remediator_client::RemediatorClient;
 use fleetward_proto::{Signal, Timestamp};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
+use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{Request, Status};
 
 use super::fleet::Surroundings;
 use super::rulings::Rulings;
@@ -87,11 +87,14 @@ impl Remediation {
 
     async fn deliver(self: Arc<Self>, call: Call) {
         let settings = self.plane.config.load().remediation.clone();
+        let started = Timestamp::now();
         let attempt =
             tokio::time::timeout(settings.deadline.0, self.attempt(&call, settings.deadline.0))
                 .await;
         let attempt =
             attempt.unwrap_or_else(|_| Err(Status::deadline_exceeded("it did not answer in time")));
+        let code = attempt.as_ref().err().map_or(tonic::Code::Ok, Status::code);
+        self.plane.traces.called(&call, started, code);
         self.plane.metrics.remediations.add(if attempt.is_ok() { "done" } else { "failed" }, 1);
 
         let cannot_undo = call.undo
@@ -123,7 +126,7 @@ impl Remediation {
             .get(&call.remediator)
             .cloned()
             .ok_or_else(|| Status::not_found("this gate has no address for it"))?;
-        let mut request = Request::new(call.request.clone());
+        let mut request = self.plane.traces.request(call);
         request.set_timeout(deadline);
         let answer = if call.undo {
             endpoint.undo(request).await
@@ -149,6 +152,7 @@ impl Remediation {
         let subject = request.subject.clone().unwrap_or_default();
         let mut control = self.plane.backends.sql.control().await?;
         let was_pending = control.settle_call(call, Outcome::Failed, why).await?;
+        let mut span = None;
         if was_pending
             && !undo
             && control.open_escalations_of_run(&subject.agent, &subject.run).await?.is_empty()
@@ -164,7 +168,7 @@ impl Remediation {
             rulings.cases = control.cases(&[&subject.run]).await?;
             let case = rulings.cases.entry((subject.agent, subject.run)).or_default();
             let circumstances = |finding: &_| around.of(finding, &self.plane);
-            if let Some(ruling) = case.remediation_failed(
+            if let Some(mut ruling) = case.remediation_failed(
                 &remedy,
                 &request.findings,
                 &why,
@@ -172,11 +176,13 @@ impl Remediation {
                 circumstances,
                 Timestamp::now(),
             ) {
+                span = self.plane.traces.ruling(&mut ruling.decision, &request.findings);
                 rulings.add(ruling, &request.findings, None);
             }
             rulings.store(&self.plane, &mut control).await?;
         }
         let restrictions_version = control.commit().await?;
+        self.plane.traces.committed(span);
         self.plane.signal(Signal { restrictions_version, ..Signal::default() }).await;
         Ok(())
     }

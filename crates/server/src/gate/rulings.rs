@@ -9,10 +9,12 @@ use fleetward_proto::{
 
 use super::fleet::Surroundings;
 use crate::plane::Plane;
+use crate::telemetry::Ruled;
 
 #[derive(Default)]
 pub(super) struct Rulings {
     pub(super) cases: Cases,
+    pub(super) spans: Vec<Ruled>,
     decisions: Vec<Decision>,
     restrictions: Vec<Restriction>,
     escalations: Vec<Escalation>,
@@ -53,7 +55,7 @@ impl Rulings {
             findings.sort_by_key(key);
             for about_one_run in findings.chunk_by(|a, b| key(a) == key(b)) {
                 let case = rulings.cases.entry(key(&about_one_run[0])).or_default();
-                if let Some(ruling) =
+                if let Some(mut ruling) =
                     case.rule(about_one_run, &config, |finding| around.of(finding, plane), now)
                 {
                     if case.is_contained() {
@@ -62,6 +64,9 @@ impl Rulings {
                     let remediator = ruling.restriction.as_ref().and_then(|remedy| {
                         config.settings(remedy.subject.as_ref()?.into()).remediator.clone()
                     });
+                    let took = now.since(about_one_run[0].at.unwrap_or(now));
+                    plane.metrics.ruling_seconds.observe(took.as_secs_f64());
+                    rulings.spans.extend(plane.traces.ruling(&mut ruling.decision, about_one_run));
                     rulings.add(ruling, about_one_run, remediator);
                 }
             }
@@ -100,7 +105,7 @@ impl Rulings {
         control.decide(&self.decisions).await?;
         for decision in &self.decisions {
             plane.metrics.decisions.add(decision.verdict().name(), 1);
-            tracing::debug!(agent = ?decision.agent, run = ?decision.run, reason = ?decision.reason, "{}", decision.verdict());
+            tracing::debug!(agent = ?decision.agent, run = ?decision.run, decision.traceparent, reason = ?decision.reason, "{}", decision.verdict());
         }
         Ok(self.calls.len())
     }

@@ -7,7 +7,9 @@ use fleetward_backends::{Error, Result};
 use fleetward_core::check::{self, Content, Situation};
 use fleetward_core::{Config, Refusal, admit};
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Admitted, CheckRequest, CheckResponse, Event, Named, Timestamp, Verdict};
+use fleetward_proto::{
+    Admitted, CheckRequest, CheckResponse, Decision, Event, Named, Timestamp, Verdict,
+};
 use tokio::time::{Instant, timeout_at};
 
 use super::budgets::Grant;
@@ -54,6 +56,10 @@ impl Asked {
             decision: self.decision.clone(),
             ..answer.unwrap_or_else(|| check::unavailable(CheckResponse::default()))
         }
+    }
+
+    fn record_of(&self, answer: &CheckResponse) -> Decision {
+        check::record_of(answer, &self.call, &self.content, &self.by, Timestamp::now())
     }
 
     fn during_outage(&self, answer: CheckResponse) -> CheckResponse {
@@ -109,7 +115,11 @@ impl Gateway {
             config: self.plane.config.load_full(),
             is_large,
         };
-        let answer = self.answer(&Arc::new(asked), admitted, pending).await;
+        let asked = Arc::new(asked);
+        let answer = self.answer(&asked, admitted, pending).await;
+        if answer.unrecorded {
+            self.plane.traces.unrecorded(&asked.call, &asked.record_of(&answer));
+        }
 
         let metrics = &self.plane.metrics;
         metrics.decisions.add(answer.verdict().name(), 1);
@@ -146,8 +156,7 @@ impl Gateway {
             CheckResponse { detectors_behind, ..answer },
         );
 
-        let decision =
-            Some(check::record_of(&answer, call, &asked.content, &asked.by, Timestamp::now()));
+        let decision = Some(self.plane.traces.checked(call, asked.record_of(&answer)));
         match self.plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
             Ok(_) => conclude(answer, grant),
             Err(error) => conclude(asked.unrecorded(answer, &error), grant),

@@ -163,12 +163,17 @@ impl Gateway {
                 "a request may hold at most {MAX_BATCH_EVENTS} events, not {events}"
             )));
         }
-        self.rate.take(caller.name(), events, self.plane.config.load().limits.events_per_second)
+        self.rate
+            .take(caller.name(), events, self.plane.config.load().limits.events_per_second)
+            .inspect_err(|refusal| self.plane.metrics.rejected.add(refusal.code.as_str(), events))
     }
 
     /// Each event, made fit for the log or refused.
     async fn admit(&self, caller: &Caller, events: Vec<Event>) -> Vec<Result<Admitted, Refusal>> {
         let mut events: Vec<_> = events.into_iter().map(|event| bind(caller, event)).collect();
+        for gap in events.iter().flatten().filter(|event| event.dropped_before > 0) {
+            self.plane.metrics.lost.inc_by(gap.dropped_before.into());
+        }
         self.lineages.complete(events.iter_mut().flatten()).await;
         let (config, now) = (self.plane.config.load(), Timestamp::now());
         let admit = |event: Result<Event, Refusal>| admit::admit(event?, &config, now);

@@ -99,6 +99,7 @@ fn validate(finding: &Finding) -> Result<(), Refusal> {
         ("source", &finding.source),
         ("event", &finding.event),
         ("dependency", &finding.dependency),
+        ("traceparent", &finding.traceparent),
     ]
     .into_iter()
     .try_for_each(|(field, value)| admit::name(field, value))?;

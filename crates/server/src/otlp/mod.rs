@@ -40,7 +40,8 @@ impl Receiver {
     ) -> Outcome<ExportResponse> {
         let (receiver, sender) = (Arc::clone(&self), caller.name().to_owned());
         let reading = tokio::task::spawn_blocking(move || {
-            let (spans, nameless): (Vec<_>, Vec<_>) = decode()?.into_iter().partition(has_ids);
+            let theirs = decode()?.into_iter().filter(|span| !span.is_ours());
+            let (spans, nameless): (Vec<_>, Vec<_>) = theirs.partition(has_ids);
             Ok::<_, Refusal>((receiver.runs.events(&sender, spans), nameless.len()))
         });
         let stopping = |_| Failure::new(Code::Unavailable, "this gateway is stopping");
