@@ -24,6 +24,7 @@ pub fn run(args: &[String]) -> Result<()> {
         cargo().args(["test", "--no-run"]).args(&for_cargo).run()?;
     }
 
+    crate::tools::PROMTOOL.find_or_install()?;
     let services = Services::start()?;
     let outcome = cargo()
         .arg("test")

@@ -35,4 +35,6 @@ mod input;
 mod kill_switch;
 mod ledger;
 mod memory;
+mod metrics;
 mod remediation;
+mod traces;

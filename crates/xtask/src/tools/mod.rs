@@ -70,6 +70,15 @@ pub const NODE: Tool = Tool {
     },
 };
 
+// Tests find it on `PATH`. Older releases of Debian have it only with the server.
+pub const PROMTOOL: Tool = Tool {
+    name: "promtool",
+    program: "promtool",
+    formula: "prometheus",
+    installers: &[Apt("promtool"), Apt("prometheus")],
+    is_usable: |_| true,
+};
+
 // Pinned, so that a new release's opinions cannot fail an unchanged tree.
 pub const BUF: Tool = Tool {
     name: "buf",

@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::eventually;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fleetward");
@@ -63,6 +65,25 @@ impl Process {
 
     pub fn is_gateway(&self) -> bool {
         self.roles.is_empty() || self.roles.contains("gateway")
+    }
+
+    /// What `/metrics` serves.
+    pub async fn metrics(&self) -> String {
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        client.get(format!("{}/metrics", self.url)).send().await.unwrap().text().await.unwrap()
+    }
+
+    /// The value of one series, which is named as it is served.
+    pub async fn metric(&self, series: &str) -> Option<f64> {
+        self.metrics().await.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
+    }
+
+    /// Sends SIGTERM, and waits for the drain.
+    pub async fn stop(mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        assert!(
+            eventually("the server ends", async || self.child.try_wait().unwrap()).await.success()
+        );
     }
 
     pub fn log(&self) -> String {
