@@ -54,6 +54,10 @@ impl Store {
         }
     }
 
+    pub fn postgres_url(&self) -> Result<Option<String>> {
+        self.name.as_deref().map(postgres_url).transpose()
+    }
+
     /// Tells `fleetward serve` to use this store.
     pub fn configure(&self, serve: &mut Command) -> Result<()> {
         serve.env("FLEETWARD_DATA", self.folder.path());

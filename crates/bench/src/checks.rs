@@ -1,19 +1,19 @@
 //! How long a check takes, and how many the plane answers in a second.
 
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use fastrand::Rng;
-use fleetward::{Call, Client, Run, Settings};
-use futures::future::try_join_all;
-use serde_json::{Value, json};
+use anyhow::Result;
+use fleetward::{Client, Settings};
+use serde_json::json;
 
-use crate::plane::{Plane, http_client};
+use crate::load::{self, Args, Asker, Endpoint};
+use crate::plane::Plane;
 use crate::samples::{Latencies, Rate};
-use crate::workload::{self, AGENT, TOOL};
+use crate::workload::{self, AGENT};
 
 const ASK_FOR: Duration = Duration::from_secs(2);
+const STEADY_FOR: Duration = Duration::from_secs(5);
 /// Under the default limit on a run's tool calls in a minute.
 const MOST_PER_RUN: usize = 4000;
 
@@ -29,7 +29,7 @@ pub enum Way {
 
 impl Way {
     pub fn most_in_flight(self) -> u64 {
-        if self == Self::Http { 64 } else { 256 }
+        if self == Self::Http { 64 } else { 512 }
     }
 }
 
@@ -44,90 +44,74 @@ impl fmt::Display for Way {
 }
 
 pub async fn latency(plane: &Plane, way: Way) -> Result<Latencies> {
-    Ok(ask(plane, way, 1, MOST_PER_RUN, ASK_FOR).await?.0)
+    Ok(ask(plane, way, 1, ASK_FOR, workload::args).await?.0)
 }
 
 pub async fn peak(plane: &Plane, way: Way) -> Result<Rate> {
-    Ok(ask(plane, way, way.most_in_flight(), MOST_PER_RUN, ASK_FOR).await?.1)
+    Ok(ask(plane, way, way.most_in_flight(), ASK_FOR, workload::args).await?.1)
+}
+
+/// At a fixed rate of arrivals, from a hundred runs.
+pub async fn steady(plane: &Plane, way: Way, per_second: u32) -> Result<Latencies> {
+    let asking =
+        load::on_schedule(askers(plane, way, 100)?, per_second, STEADY_FOR, workload::args);
+    Ok(recorded(plane, asking).await?.0)
 }
 
 /// Gives the plane a history of at least `count` more checks.
 pub async fn fill(plane: &Plane, count: usize) -> Result<()> {
     let runs = count.div_ceil(MOST_PER_RUN).max(count.min(250));
-    ask(plane, Way::Sdk, runs as u64, count.div_ceil(runs), Duration::MAX).await.map(drop)
+    let askers = askers(plane, Way::Sdk, runs as u64)?.into_iter();
+    recorded(plane, load::in_turn(askers, count.div_ceil(runs), Duration::MAX, workload::args))
+        .await
+        .map(drop)
 }
 
-/// Each run asks again as soon as it is answered, up to `each` times and for at most `time`.
-async fn ask(
+pub async fn ask(
     plane: &Plane,
     way: Way,
     runs: u64,
-    each: usize,
     time: Duration,
+    args: Args,
 ) -> Result<(Latencies, Rate)> {
-    let earlier = plane.count(RECORDED).await?;
-    let agent = Client::new(plane.agent(), Settings::default())?.agent(AGENT).build();
-    let http = http_client()?;
-    let asker = |number| match way {
-        Way::Http => Asker::Http {
-            client: http.clone(),
-            url: format!("{}/v1/check", plane.url),
-            token: plane.token.clone(),
-            run: format!("run-{number}"),
-        },
+    recorded(plane, load::in_turn(askers(plane, way, runs)?.into_iter(), MOST_PER_RUN, time, args))
+        .await
+}
+
+pub fn endpoint(plane: &Plane) -> Result<Endpoint> {
+    Endpoint::new(
+        &format!("{}/v1/check", plane.url),
+        &plane.token,
+        |run, tool, args| json!({ "agent": AGENT, "run": run, "tool": tool, "args": args }),
+        |answer| Some(answer["verdict"].as_str()? == "allow"),
+    )
+}
+
+fn askers(plane: &Plane, way: Way, runs: u64) -> Result<Vec<Asker>> {
+    let (agent, endpoint) =
+        (Client::new(plane.agent(), Settings::default())?.agent(AGENT).build(), endpoint(plane)?);
+    let asker = |_| match way {
+        Way::Http => Asker::Http(endpoint.clone(), uuid::Uuid::now_v7().to_string()),
         Way::Sdk | Way::SdkAfterResult => {
             Asker::Sdk { run: agent.run().start(), reports: way == Way::SdkAfterResult }
         }
     };
+    Ok((0..runs).map(asker).collect())
+}
 
-    let mut waits = Vec::new();
-    let ask_all = async {
-        let askers =
-            (0..runs).map(|number| tokio::spawn(asker(number).keep_asking(each, time, number)));
-        for of_one_run in try_join_all(askers).await? {
-            waits.extend(of_one_run?);
-        }
-        Ok(waits.len())
-    };
-    let rate = plane.time(ask_all).await?;
+/// Times the checks until each is in SQL.
+async fn recorded(
+    plane: &Plane,
+    asking: impl Future<Output = Result<Vec<Duration>>>,
+) -> Result<(Latencies, Rate)> {
+    let (earlier, mut waits) = (plane.count(RECORDED).await?, Vec::new());
+    let rate = plane
+        .time(async {
+            waits = asking.await?;
+            Ok(waits.len())
+        })
+        .await?;
     plane.expect_rows(RECORDED, earlier + rate.count).await?;
     plane.expect_restrictions(0).await?;
     Ok((waits.into(), rate))
-}
-
-enum Asker {
-    Http { client: reqwest::Client, url: String, token: String, run: String },
-    Sdk { run: Run, reports: bool },
-}
-
-impl Asker {
-    async fn keep_asking(self, most: usize, time: Duration, seed: u64) -> Result<Vec<Duration>> {
-        let (mut random, mut waits) = (Rng::with_seed(seed), Vec::new());
-        let began = Instant::now();
-        while began.elapsed() < time && waits.len() < most {
-            let started = Instant::now();
-            self.ask(&mut random).await?;
-            waits.push(started.elapsed());
-        }
-        Ok(waits)
-    }
-
-    async fn ask(&self, random: &mut Rng) -> Result<()> {
-        let args = workload::args(random);
-        match self {
-            Self::Http { client, url, token, run } => {
-                let call = json!({ "agent": AGENT, "run": run, "tool": TOOL, "args": args });
-                let request = client.post(url).bearer_auth(token).json(&call);
-                let answer: Value = request.send().await?.json().await?;
-                ensure!(answer["verdict"] == "allow", "a healthy run was refused: {answer}");
-            }
-            Self::Sdk { run, reports } => {
-                let permit = run.check(Call::tool(TOOL, args)).await?;
-                if *reports {
-                    run.emit(permit.succeeded(workload::small_result(random)));
-                }
-            }
-        }
-        Ok(())
-    }
 }

@@ -14,10 +14,16 @@ const IN_FLIGHT: usize = 4;
 
 pub const RECORDED: &str = "SELECT count(*) FROM events WHERE agent = 'bench'";
 
+/// From healthy runs.
 pub async fn measure(plane: &Plane, size: Size, count: usize, runs: usize) -> Result<Rate> {
-    let gateway = plane.agent().gateway()?;
-    // Made beforehand, to leave the cores to the plane.
-    let mut events = workload::results(size, runs).take(count);
+    let rate = send(plane, workload::results(size, runs).take(count).collect()).await?;
+    plane.expect_restrictions(0).await.map(|()| rate)
+}
+
+/// The events are made beforehand, to leave the cores to the plane.
+pub async fn send(plane: &Plane, events: Vec<Event>) -> Result<Rate> {
+    let (gateway, count) = (plane.agent().gateway()?, events.len());
+    let mut events = events.into_iter();
     let batches: Vec<Vec<_>> =
         (0..count.div_ceil(BATCH)).map(|_| events.by_ref().take(BATCH).collect()).collect();
 
@@ -27,7 +33,6 @@ pub async fn measure(plane: &Plane, size: Size, count: usize, runs: usize) -> Re
     };
     let rate = plane.time(send_all).await?;
     plane.expect_rows(RECORDED, count).await?;
-    plane.expect_restrictions(0).await?;
     Ok(rate)
 }
 

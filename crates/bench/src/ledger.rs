@@ -1,6 +1,5 @@
 //! What a long history costs: for a check, and to verify.
 
-use std::fs;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use serde_json::Value;
 use crate::checks::{self, Way};
 use crate::plane::Plane;
 use crate::samples::Latencies;
+use crate::usage;
 
 const SHORT_HISTORY: usize = 10;
 const SAMPLE_MEMORY_EVERY: Duration = Duration::from_millis(5);
@@ -44,15 +44,10 @@ async fn verify(plane: &Plane) -> Result<(usize, Option<usize>)> {
         command.args(["ledger", "verify", "--json"]).stdout(Stdio::piped()).spawn()?;
     let mut peak = None;
     while process.try_wait()?.is_none() {
-        peak = process.id().and_then(peak_kilobytes).or(peak);
+        peak = process.id().and_then(|process| usage::kilobytes(process, "VmHWM")).or(peak);
         tokio::time::sleep(SAMPLE_MEMORY_EVERY).await;
     }
     let report: Value = serde_json::from_slice(&process.wait_with_output().await?.stdout)?;
     ensure!(report["sound"] == true, "the ledger does not verify: {report}");
     Ok((report["decisions"].as_u64().context("no count of decisions")?.try_into()?, peak))
-}
-
-fn peak_kilobytes(process: u32) -> Option<usize> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }

@@ -2,14 +2,19 @@
 
 mod backend;
 mod checks;
+mod commands;
+mod corpus;
 mod events;
 mod floors;
 mod hook;
 mod ledger;
+mod load;
+mod peers;
 mod plane;
 mod report;
 mod restrictions;
 mod samples;
+mod usage;
 mod workload;
 
 use std::time::Duration;
@@ -22,7 +27,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::backend::Backend;
 use crate::checks::Way;
 use crate::floors::Floors;
-use crate::plane::Plane;
+use crate::plane::{Plane, Setup};
 use crate::report::{Report, grouped};
 use crate::workload::Size;
 
@@ -51,14 +56,20 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Group {
+    Peers,
     SmallEvents,
     LargeEvents,
+    CorpusEvents,
+    Otlp,
+    Workers,
     CheckLatency,
     CheckPeak,
     Hook,
     Pause,
     Kill,
     Ledger,
+    Start,
+    Commands,
 }
 
 #[tokio::main]
@@ -99,6 +110,9 @@ impl Args {
             on_fresh_plane(backend, "warming up", warm_up).await?;
         }
 
+        if wanted(Group::Peers) {
+            report.peers(&peers::measure(backend).await?);
+        }
         for (group, size, count) in
             [(Group::SmallEvents, Size::Small, 200_000), (Group::LargeEvents, Size::Large, 50_000)]
         {
@@ -109,7 +123,28 @@ impl Args {
                 report.events(&name, on_fresh_plane(backend, &name, send).await?);
             }
         }
+        if wanted(Group::CorpusEvents) && !corpus::files()?.is_empty() {
+            let send = async |plane: &Plane| events::send(plane, corpus::events()?).await;
+            report.events("recorded runs", on_fresh_plane(backend, "recorded runs", send).await?);
+        }
+        if wanted(Group::Otlp) {
+            let send = async |plane: &Plane| commands::spans(plane, scaled(100_000)).await;
+            report.events("spans as OTLP JSON", on_fresh_plane(backend, "spans", send).await?);
+        }
+        for workers in
+            [1, 2, 4].into_iter().filter(|_| wanted(Group::Workers) && backend == Backend::Cluster)
+        {
+            let plane = Plane::start_with(backend, Setup { workers, ..Setup::default() }).await?;
+            let rate = events::measure(&plane, Size::Small, scaled(400_000), 1000).await?;
+            report.events(&format!("small events, detectors in {workers} more processes"), rate);
+            plane.stop().await?;
+        }
         if wanted(Group::CheckLatency) {
+            for way in [Way::Http, Way::Sdk] {
+                let ask = async |plane: &Plane| checks::steady(plane, way, 2000).await;
+                let name = format!("check {way}, 2,000 a second");
+                report.latency(&name, &on_fresh_plane(backend, &name, ask).await?);
+            }
             for way in [Way::Http, Way::Sdk, Way::SdkAfterResult] {
                 let ask = async |plane: &Plane| checks::latency(plane, way).await;
                 let name = format!("check {way}");
@@ -135,9 +170,9 @@ impl Args {
             }
         }
         if wanted(Group::Kill) {
-            for watchers in [100, 1000] {
+            for watchers in [1000, scaled(10_000)] {
                 let kill = async |plane: &Plane| restrictions::kills(plane, watchers).await;
-                let name = format!("kill to all of {} watchers", grouped(watchers));
+                let name = format!("kill to the last of {} acknowledgements", grouped(watchers));
                 report.latency(&name, &on_fresh_plane(backend, &name, kill).await?);
             }
         }
@@ -145,6 +180,34 @@ impl Args {
             let grow = async |plane: &Plane| ledger::measure(plane, scaled(1_000_000)).await;
             let figures = on_fresh_plane_within(LEDGER_PATIENCE, backend, "ledger", grow).await?;
             figures.iter().for_each(|figures| report.ledger(figures));
+        }
+        if wanted(Group::Start) && backend == Backend::Embedded {
+            for (count, runs) in
+                [(0, 1), (scaled(1_000_000), 500), (scaled(200_000), scaled(50_000))]
+            {
+                let plane = Plane::start(backend).await?;
+                events::measure(&plane, Size::Small, count, runs).await?;
+                let name =
+                    format!("{} events of {} live runs", grouped(count), grouped(runs.min(count)));
+                report.start(&name, plane.restart().await?);
+            }
+        }
+        if wanted(Group::Commands) && backend == Backend::Embedded {
+            let plane = Plane::start(backend).await?;
+            events::measure(&plane, Size::Small, scaled(200_000), 1000).await?;
+            for line in ["status", "runs", "check --offline --tool bash --args \"ls\""] {
+                let args: Vec<_> = line.split(' ').map(String::from).collect();
+                report.latency(&format!("`{line}`"), &commands::latency(&plane, &args, 50).await?);
+            }
+            let files = corpus::files()?.into_iter().map(|file| file.display().to_string());
+            let replay: Vec<_> = ["replay".to_owned()].into_iter().chain(files).collect();
+            if replay.len() > 1 {
+                report.latency(
+                    "`replay` of the recorded runs",
+                    &commands::latency(&plane, &replay, 3).await?,
+                );
+            }
+            plane.stop().await?;
         }
         Ok(())
     }
@@ -176,9 +239,9 @@ async fn on_fresh_plane_within<T>(
     finished.map_err(Into::into).flatten().with_context(|| format!("{backend}: {name}"))
 }
 
-/// A thousand watchers pass the usual limit on open files. The plane inherits ours.
+/// Ten thousand watchers pass the usual limit on open files. The plane inherits ours.
 fn allow_many_connections() {
-    const FILES: u64 = 4096;
+    const FILES: u64 = 12_000;
     let limit = getrlimit(Resource::Nofile);
     let raised = Rlimit { current: limit.current.map(|files| files.max(FILES)), ..limit };
     if let Err(error) = setrlimit(Resource::Nofile, raised) {

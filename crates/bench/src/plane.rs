@@ -1,29 +1,41 @@
 //! A `fleetward serve` process with default settings.
 
 use std::collections::BTreeSet;
+use std::env;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use fleetward::proto::{
     CreateTokenRequest, EmitRequest, Event, ListRestrictionsRequest, Role, StatusRequest,
 };
 use fleetward::{Connection, Operator};
+use futures::future::try_join_all;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use crate::backend::{Backend, Store};
 use crate::samples::Rate;
-use crate::workload;
+use crate::{usage, workload};
 
 /// Asking for the status costs the plane something too.
 const POLL_EVERY: Duration = Duration::from_millis(25);
+const IDLE: Duration = Duration::from_secs(2);
+
+/// How a plane differs from one with default settings.
+#[derive(Default)]
+pub struct Setup {
+    pub config: Option<PathBuf>,
+    /// Detector workers in processes of their own. With none, the one process has every role.
+    pub workers: usize,
+}
 
 pub struct Plane {
     process: Child,
+    workers: Vec<(Child, String)>,
     store: Store,
     operator: Operator,
     admin_token: String,
@@ -33,32 +45,24 @@ pub struct Plane {
 }
 
 impl Plane {
-    /// Returns once an event has been through every role.
     pub async fn start(backend: Backend) -> Result<Self> {
+        Self::start_with(backend, Setup::default()).await
+    }
+
+    /// Returns once an event has been through every role.
+    pub async fn start_with(backend: Backend, setup: Setup) -> Result<Self> {
         let store = Store::create(backend).await?;
         let admin_token = uuid::Uuid::new_v4().simple().to_string();
-        let program = program()?;
-        let mut serve = Command::new(&program);
-        serve
-            .args(["serve", "--json", "--listen", "127.0.0.1:0"])
-            .env_clear()
-            .env("FLEETWARD_ADMIN_TOKEN", &admin_token)
-            // Each kill is a warning there, and so is a cluster with no ledger key.
-            .env(
-                "FLEETWARD_LOG",
-                "warn,fleetward_server::operator=error,fleetward_backends::keys=error",
-            )
-            .stdout(Stdio::piped())
-            .kill_on_drop(true);
-        store.configure(&mut serve)?;
-        let mut process =
-            serve.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        let config = setup.config.iter().flat_map(|file| ["--config".as_ref(), file.as_os_str()]);
+        let args = |roles: &'static str| {
+            config.clone().chain([roles.as_ref()]).filter(|it| !it.is_empty())
+        };
+        let roles = if setup.workers == 0 { "" } else { "--role=gateway,gate,recorder" };
+        let (process, url) = serve(&store, &admin_token, args(roles)).await?;
+        let workers =
+            (0..setup.workers).map(|_| serve(&store, &admin_token, args("--role=detector")));
+        let workers = try_join_all(workers).await?;
 
-        let url = announced_url(&mut process).await?;
-        let http = http_client()?;
-        while !http.get(format!("{url}/readyz")).send().await?.status().is_success() {
-            tokio::time::sleep(POLL_EVERY).await;
-        }
         let mut operator = Connection::new(&url).with_token(&admin_token).operator()?;
         let wanted = CreateTokenRequest {
             name: "bench".into(),
@@ -68,16 +72,53 @@ impl Plane {
         };
         let token = operator.create_token(wanted).await?.into_inner().secret;
 
-        let plane = Self { process, store, operator, admin_token, url, token };
-        let probe = Event { agent: "probe".into(), ..workload::message("probe") };
-        plane.agent().gateway()?.emit(EmitRequest { events: vec![probe] }).await?;
-        plane.caught_up().await?;
-        Ok(plane)
+        let plane = Self { process, workers, store, operator, admin_token, url, token };
+        loop {
+            let probe = |run: usize| Event {
+                agent: "probe".into(),
+                ..workload::message(&format!("probe-{run}"))
+            };
+            let events = (0..1 + 16 * setup.workers).map(probe).collect();
+            plane.agent().gateway()?.emit(EmitRequest { events }).await?;
+            plane.caught_up().await?;
+            if plane.workers_have_shares().await? {
+                return Ok(plane);
+            }
+        }
+    }
+
+    async fn workers_have_shares(&self) -> Result<bool> {
+        for (_, url) in &self.workers {
+            let metrics = http_client()?.get(format!("{url}/metrics")).send().await?.text().await?;
+            let read = |line: &str| {
+                line.starts_with(r#"fleetward_records_processed_total{stage="detector"}"#)
+                    && !line.ends_with(" 0")
+            };
+            if !metrics.lines().any(read) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub async fn stop(mut self) -> Result<()> {
+        self.workers.clear();
         self.process.kill().await?;
         self.store.remove().await
+    }
+
+    /// Kills the plane, and starts another on its store. Returns how long that took to be ready, and
+    /// the kilobytes that it holds once it has nothing left to do.
+    pub async fn restart(mut self) -> Result<(Duration, Option<usize>)> {
+        self.process.kill().await?;
+        let started = Instant::now();
+        (self.process, self.url) = serve(&self.store, &self.admin_token, []).await?;
+        let ready = started.elapsed();
+        self.operator = Connection::new(&self.url).with_token(&self.admin_token).operator()?;
+        self.caught_up().await?;
+        tokio::time::sleep(IDLE).await;
+        let memory = self.process.id().and_then(|process| usage::kilobytes(process, "VmRSS"));
+        self.stop().await.map(|()| (ready, memory))
     }
 
     pub fn agent(&self) -> Connection {
@@ -101,12 +142,13 @@ impl Plane {
 
     /// Times `work`, which says how much it did, until the gate and the recorder are done with it.
     pub async fn time(&self, work: impl Future<Output = Result<usize>>) -> Result<Rate> {
-        let (started, cpu_before) = (Instant::now(), self.cpu_time());
-        let count = work.await?;
-        self.caught_up().await?;
-        let elapsed = started.elapsed();
-        let cpu = self.cpu_time().zip(cpu_before).map(|(after, before)| after - before);
-        Ok(Rate { count, elapsed, cpu })
+        let processes = self.workers.iter().map(|(worker, _)| worker).chain([&self.process]);
+        let processes: Vec<_> = processes.filter_map(Child::id).collect();
+        usage::time(&processes, async {
+            let count = work.await?;
+            self.caught_up().await.map(|()| count)
+        })
+        .await
     }
 
     pub async fn caught_up(&self) -> Result<()> {
@@ -140,15 +182,37 @@ impl Plane {
         ensure!(found == expected, "{found} runs are restricted, not {expected}: {reasons:?}");
         Ok(())
     }
+}
 
-    /// User and system time. `None` where there is no `/proc`.
-    fn cpu_time(&self) -> Option<Duration> {
-        const TICK: Duration = Duration::from_millis(10);
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id()?)).ok()?;
-        let (_, after_name) = stat.rsplit_once(')')?;
-        let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
-        Some(TICK * ticks.sum::<Result<u32, _>>().ok()?)
+/// Returns the process and its URL, once it is ready.
+async fn serve(
+    store: &Store,
+    admin_token: &str,
+    args: impl IntoIterator<Item = &OsStr>,
+) -> Result<(Child, String)> {
+    let program = program()?;
+    let mut serve = Command::new(&program);
+    serve
+        .args(["serve", "--json", "--listen", "127.0.0.1:0"])
+        .args(args)
+        .env_clear()
+        .env("FLEETWARD_ADMIN_TOKEN", admin_token)
+        // Each kill is a warning there, and so is a cluster with no ledger key.
+        .env(
+            "FLEETWARD_LOG",
+            "warn,fleetward_server::operator=error,fleetward_backends::keys=error",
+        )
+        .stdout(Stdio::piped())
+        .kill_on_drop(true);
+    store.configure(&mut serve)?;
+    let mut process = serve.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+
+    let url = announced_url(&mut process).await?;
+    let http = http_client()?;
+    while !http.get(format!("{url}/readyz")).send().await?.status().is_success() {
+        tokio::time::sleep(POLL_EVERY).await;
     }
+    Ok((process, url))
 }
 
 fn program() -> Result<PathBuf> {
@@ -156,7 +220,8 @@ fn program() -> Result<PathBuf> {
 }
 
 pub fn http_client() -> Result<reqwest::Client> {
-    Ok(reqwest::Client::builder().no_proxy().build()?)
+    // With no roots to load it is made at once.
+    Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?)
 }
 
 async fn announced_url(process: &mut Child) -> Result<String> {

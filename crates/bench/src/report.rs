@@ -5,14 +5,18 @@ use std::time::Duration;
 
 use crate::backend::Backend;
 use crate::floors::Floors;
-use crate::ledger;
 use crate::samples::{Latencies, Rate};
+use crate::{ledger, peers};
+
+const UNKNOWN: &str = "not known";
 
 #[derive(Default)]
 pub struct Report {
     floors: Vec<[String; 3]>,
-    events: Vec<[String; 5]>,
-    checks: Vec<[String; 4]>,
+    peers: Vec<[String; 8]>,
+    events: Vec<[String; 6]>,
+    checks: Vec<[String; 5]>,
+    starts: Vec<[String; 3]>,
     latencies: Vec<[String; 6]>,
     ledger: Vec<[String; 6]>,
 }
@@ -46,24 +50,53 @@ impl Section<'_> {
             self.backend.to_string(),
             about(rate.per_second()),
             format!("{:.0}%", 100.0 * rate.per_second() / self.floors.rows_per_second),
-            cpu(rate),
+            micros(rate.cpu_each()),
+            micros(rate.all_cpu_each()),
         ]);
     }
 
     pub fn checks(&mut self, name: &str, rate: Rate) {
-        let row = [name.into(), self.backend.to_string(), about(rate.per_second()), cpu(rate)];
-        self.report.checks.push(row);
+        let [cpu, all_cpu] = [rate.cpu_each(), rate.all_cpu_each()].map(micros);
+        self.report.checks.push([
+            name.into(),
+            self.backend.to_string(),
+            about(rate.per_second()),
+            cpu,
+            all_cpu,
+        ]);
+    }
+
+    /// Each is set against the first.
+    pub fn peers(&mut self, all: &[peers::Figures]) {
+        for peers::Figures { name, latency, peak } in all {
+            let cpu = peak.all_cpu_each().zip(all[0].peak.all_cpu_each());
+            self.report.peers.push([
+                name.clone(),
+                millis(latency.percentile(50)),
+                millis(latency.percentile(99)),
+                grouped(peak.per_second().round() as usize),
+                format!("{:.1}", peak.per_second() / all[0].peak.per_second()),
+                micros(peak.cpu_each()),
+                micros(peak.all_cpu_each()),
+                cpu.map_or(UNKNOWN.into(), |(own, peer)| {
+                    format!("{:.2}", own.div_duration_f64(peer))
+                }),
+            ]);
+        }
+    }
+
+    pub fn start(&mut self, name: &str, (ready, kilobytes): (Duration, Option<usize>)) {
+        self.report.starts.push([name.into(), millis(ready), megabytes(kilobytes)]);
     }
 
     pub fn ledger(&mut self, figures: &ledger::Figures) {
-        let megabytes = |kilobytes: usize| format!("{} MB", kilobytes.div_ceil(1024));
         self.report.ledger.push([
             grouped(figures.decisions),
             self.backend.to_string(),
             millis(figures.check.percentile(50)),
             millis(figures.check.percentile(99)),
             format!("{:.2} s", figures.verify.as_secs_f64()),
-            figures.peak_kilobytes.map_or("not known".into(), megabytes),
+            megabytes(figures.peak_kilobytes),
         ]);
     }
 
@@ -83,9 +116,32 @@ impl Section<'_> {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         table(f, ["floor", "300-byte rows/s", "synced commit"], &self.floors)?;
-        let events = ["end to end", "back end", "events/s", "of the floor", "CPU per event"];
+        let peers = [
+            "five rules",
+            "p50",
+            "p99",
+            "peak a second",
+            "times the peer's",
+            "CPU",
+            "with all else",
+            "of the peer's",
+        ];
+        table(f, peers, &self.peers)?;
+        let events = [
+            "end to end",
+            "back end",
+            "events/s",
+            "of the floor",
+            "CPU per event",
+            "with all else",
+        ];
         table(f, events, &self.events)?;
-        table(f, ["checks at peak", "back end", "checks/s", "CPU per check"], &self.checks)?;
+        table(
+            f,
+            ["checks at peak", "back end", "checks/s", "CPU per check", "with all else"],
+            &self.checks,
+        )?;
+        table(f, ["embedded start after `kill -9`", "ready in", "memory when idle"], &self.starts)?;
         let latencies = ["latency", "back end", "p50", "p99", "p50 in synced commits", "samples"];
         table(f, latencies, &self.latencies)?;
         let ledger =
@@ -111,8 +167,12 @@ fn millis(time: Duration) -> String {
     format!("{millis:.*} ms", if millis < 10.0 { 2 } else { 0 })
 }
 
-fn cpu(rate: Rate) -> String {
-    rate.cpu_each().map_or("not known".into(), |each| format!("{} µs", each.as_micros()))
+fn micros(time: Option<Duration>) -> String {
+    time.map_or(UNKNOWN.into(), |time| format!("{} µs", grouped(time.as_micros() as usize)))
+}
+
+fn megabytes(kilobytes: Option<usize>) -> String {
+    kilobytes.map_or(UNKNOWN.into(), |kilobytes| format!("{} MB", kilobytes.div_ceil(1024)))
 }
 
 /// To the nearest hundred, since no rate repeats more closely.

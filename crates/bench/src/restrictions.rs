@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use fleetward::Gateway;
 use fleetward::proto::{
-    Event, EventKind, Identity, Lineage, Measure, RestrictRequest, ResumeRequest, Scope, Standing,
-    WatchRequest, WatchResponse, Watched,
+    AcknowledgeRequest, Acknowledgement, Event, EventKind, Identity, Lineage, Measure,
+    RestrictRequest, ResumeRequest, Scope, Standing, WatchRequest, WatchResponse, Watched,
 };
 use futures::future::try_join_all;
 use futures::stream;
@@ -22,6 +22,7 @@ const RUNAWAY: &str = "runaway";
 /// As many as the gate may pause by default.
 const PAUSES: usize = 200;
 const KILLS: usize = 50;
+const MOST_ACKNOWLEDGEMENTS: usize = 100_000;
 /// Twice what a run may spend in a minute by default.
 const RUNAWAY_COST_MICROS: u64 = 100_000_000;
 const LOAD_BATCHES_PER_SECOND: usize = 100;
@@ -76,8 +77,8 @@ async fn send_steadily(plane: &Plane, per_second: usize, done: &Cell<bool>) -> R
     try_join_all(sends).await?.into_iter().collect::<Result<()>>().map(|()| sent)
 }
 
-/// From calling for an agent's kill until the last of its runs hears of it, each on a connection
-/// of its own.
+/// From calling for an agent's kill until the plane has stored the acknowledgement of the last of
+/// its runs, each on a connection of its own.
 pub async fn kills(plane: &Plane, count: usize) -> Result<Latencies> {
     let mut watchers = Vec::new();
     for number in 0..count {
@@ -89,7 +90,7 @@ pub async fn kills(plane: &Plane, count: usize) -> Result<Latencies> {
     };
 
     let (mut operator, mut waits) = (plane.operator(), Vec::new());
-    for _ in 0..KILLS {
+    for _ in 0..KILLS.min(MOST_ACKNOWLEDGEMENTS / count) {
         let kill = RestrictRequest {
             measure: Measure::Kill.into(),
             scope: Some(Scope::agent(RUNAWAY)),
@@ -110,7 +111,11 @@ pub async fn kills(plane: &Plane, count: usize) -> Result<Latencies> {
 }
 
 /// Follows one run, as an SDK does.
-struct Watcher(Streaming<WatchResponse>);
+struct Watcher {
+    news: Streaming<WatchResponse>,
+    gateway: Gateway,
+    run: String,
+}
 
 impl Watcher {
     async fn start(mut gateway: Gateway, run: &str) -> Result<Self> {
@@ -118,19 +123,35 @@ impl Watcher {
         let watched =
             Watched { handle: 1, identity: Some(identity), lineage: Some(Lineage::default()) };
         let request = WatchRequest { add: vec![watched], remove: Vec::new() };
-        let mut watcher = Self(gateway.watch(stream::iter([request])).await?.into_inner());
+        let news = gateway.watch(stream::iter([request])).await?.into_inner();
+        let mut watcher = Self { news, gateway, run: run.into() };
         watcher.hear(None).await?;
         Ok(watcher)
     }
 
-    /// Waits until this is the strictest measure on the run, and says when that was.
+    /// Waits until this is the strictest measure on the run, and says when that was. A kill is
+    /// acknowledged first.
     async fn hear(&mut self, measure: Option<Measure>) -> Result<Instant> {
-        while let Some(news) = self.0.message().await? {
+        while let Some(news) = self.news.message().await? {
             for Standing { restrictions, rejected, .. } in news.standings {
                 if let Some(rejection) = rejected {
                     bail!("the run cannot be watched: {}", rejection.reason);
                 }
                 if restrictions.first().map(|strictest| strictest.measure()) == measure {
+                    if let Some(kill) =
+                        restrictions.first().filter(|_| measure == Some(Measure::Kill))
+                    {
+                        let (restriction, run) = (kill.id.clone(), self.run.clone());
+                        let stopped = Acknowledgement {
+                            restriction,
+                            agent: RUNAWAY.into(),
+                            run,
+                            instance: "bench".into(),
+                        };
+                        self.gateway
+                            .acknowledge(AcknowledgeRequest { acknowledgements: vec![stopped] })
+                            .await?;
+                    }
                     return Ok(Instant::now());
                 }
             }

@@ -7,8 +7,10 @@ use std::time::Duration;
 pub struct Rate {
     pub count: usize,
     pub elapsed: Duration,
-    /// Of the plane's process alone.
+    /// Of the server's own processes.
     pub cpu: Option<Duration>,
+    /// Of the whole machine but the load generator.
+    pub all_cpu: Option<Duration>,
 }
 
 impl Rate {
@@ -18,6 +20,10 @@ impl Rate {
 
     pub fn cpu_each(self) -> Option<Duration> {
         self.cpu?.checked_div(self.count.try_into().ok()?)
+    }
+
+    pub fn all_cpu_each(self) -> Option<Duration> {
+        Self { cpu: self.all_cpu, ..self }.cpu_each()
     }
 }
 

@@ -66,6 +66,11 @@ pub fn args(random: &mut Rng) -> Value {
     json!({ "query": words(random, 30), "limit": 10 })
 }
 
+/// With a text of 500 characters, as the peers are asked.
+pub fn long_args(random: &mut Rng) -> Value {
+    json!({ "query": words(random, 500), "region": "east", "limit": 10 })
+}
+
 pub fn small_result(random: &mut Rng) -> String {
     words(random, Size::Small.result_bytes())
 }

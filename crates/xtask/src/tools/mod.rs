@@ -88,6 +88,23 @@ pub const BUF: Tool = Tool {
     is_usable: |_| true,
 };
 
+pub const OPA: Tool = Tool {
+    name: "Open Policy Agent",
+    program: "opa",
+    formula: "opa",
+    installers: &[Conda("opa"), Go("github.com/open-policy-agent/opa@v1.17.0")],
+    is_usable: |_| true,
+};
+
+/// For the peers that need it.
+pub const NEWER_PYTHON: Tool = Tool {
+    name: "Python 3.12",
+    program: "python3.12",
+    formula: "python",
+    installers: &[Conda("python=3.12"), Apt("python3.12-venv")],
+    is_usable: |python| Command::new(python).args(["-c", "import ensurepip"]).read().is_ok(),
+};
+
 const DEBIAN_POSTGRES_VERSIONS: &str = "/usr/lib/postgresql";
 const HOMEBREW_KEGS: [&str; 3] =
     ["/opt/homebrew/opt", "/usr/local/opt", "/home/linuxbrew/.linuxbrew/opt"];
