@@ -2,21 +2,16 @@
 
 mod bench;
 mod clients;
-mod command;
-mod folders;
-mod interrupt;
+mod faults;
 mod lint;
-mod lock;
-mod services;
 mod standing;
 mod test;
-mod tools;
-mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use xtask::{command, folders, interrupt, lock, services, tools, wait};
 
 /// Tests, measures and lints Fleetward, and runs the services that cluster mode needs.
 #[derive(Parser)]
@@ -34,6 +29,12 @@ enum Task {
         #[arg(last = true)]
         args: Vec<String>,
     },
+    /// Break a real plane under a working fleet, and check its promises
+    Faults {
+        /// Passed on to the suite; try `-- --help`
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
     /// Check formatting and lints, in Rust, protobuf, Python and TypeScript
     Lint,
     /// Start Kafka, Redis and Postgres, and print their addresses for `eval`
@@ -48,6 +49,7 @@ impl Task {
         match self {
             Self::Test { args } => test::run(&args),
             Self::Bench { args } => bench::run(&args),
+            Self::Faults { args } => faults::run(&args),
             Self::Lint => lint::run(),
             Self::Up => standing::up(),
             Self::Down => standing::down(),

@@ -60,6 +60,12 @@ impl Kafka {
     }
 }
 
+/// Adds to the settings of a node that is prepared in `home`. The last value of a key counts.
+pub fn amend(home: &Path, settings: &str) -> Result<()> {
+    let file = home.join(SETTINGS_FILE);
+    Ok(fs::write(&file, fs::read_to_string(&file)? + "\n" + settings)?)
+}
+
 pub fn address(port: u16) -> String {
     format!("{HOST}:{port}")
 }

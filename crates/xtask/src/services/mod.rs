@@ -1,5 +1,6 @@
 //! A real Kafka, Redis and Postgres on free loopback ports.
 
+mod crash;
 mod kafka;
 mod net;
 mod postgres;
@@ -16,6 +17,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 
+use self::crash::Launch;
+pub use self::crash::Service;
 use self::kafka::Kafka;
 use self::postgres::Postgres;
 use self::redis::Redis;
@@ -50,6 +53,7 @@ pub struct Services {
     urls: Urls,
     /// `None` once the services are no longer ours to stop.
     folder: Option<PathBuf>,
+    launches: Vec<Launch>,
 }
 
 impl Services {
@@ -57,16 +61,21 @@ impl Services {
     ///
     /// The servers share our process group, so even a `kill -9` of the job leaves none behind.
     pub fn start() -> Result<Self> {
+        Self::start_with("")
+    }
+
+    /// As [`start`](Self::start), with more lines for the broker's `server.properties`.
+    pub fn start_with(kafka_settings: &str) -> Result<Self> {
         let programs = Programs::find_or_install()?;
         let folder = tempfile::Builder::new().prefix("fleetward-services-").tempdir()?;
-        programs.start(folder.keep(), |_| {})
+        programs.start(folder.keep(), kafka_settings, |_| {})
     }
 
     /// Starts a set in `folder` that signals sent to our process group do not reach.
     pub fn start_detached(folder: PathBuf) -> Result<Self> {
         let programs = Programs::find_or_install()?;
         fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        programs.start(folder, |command| {
+        programs.start(folder, "", |command| {
             command.process_group(0);
         })
     }
@@ -122,38 +131,51 @@ impl Programs {
         })
     }
 
-    fn start(&self, folder: PathBuf, adjust: fn(&mut Command)) -> Result<Services> {
+    fn start(
+        &self,
+        folder: PathBuf,
+        kafka_settings: &str,
+        adjust: fn(&mut Command),
+    ) -> Result<Services> {
         eprintln!("Starting Kafka, Redis and Postgres");
         let started = Instant::now();
         let [kafka, redis, postgres] = KINDS.map(|kind| Server::new(kind, &folder));
         let [broker_port, controller_port, redis_port, postgres_port] = net::free_ports()?;
 
         // Built before anything starts, so that an early return cleans up.
-        let services = Services {
+        let mut services = Services {
             urls: Urls {
                 kafka: kafka::address(broker_port),
                 redis: redis::url(redis_port),
                 postgres: postgres::url(postgres_port),
             },
             folder: Some(folder.clone()),
+            launches: Vec::new(),
         };
         // Postgres may run as another user, who has to get through to its own folder.
         fs::set_permissions(&folder, Permissions::from_mode(0o711))?;
 
-        let spawn = |server: &Server, mut command: Command| {
+        let mut processes = Vec::new();
+        let mut spawn = |service, server: Server, mut command, is_ready| {
             adjust(&mut command);
-            server.spawn(command)
+            processes.push(server.spawn(&mut command)?);
+            services.launches.push(Launch { service, server, command, is_ready });
+            anyhow::Ok(())
         };
         // The slowest goes first, and boots while the others are set up.
-        let kafka_process =
-            spawn(&kafka, self.kafka.prepare(kafka.create_home()?, broker_port, controller_port)?)?;
-        let redis_process = spawn(&redis, self.redis.prepare(redis.create_home()?, redis_port))?;
-        let postgres_process =
-            spawn(&postgres, self.postgres.prepare(postgres.create_home()?, postgres_port)?)?;
+        let command = self.kafka.prepare(kafka.create_home()?, broker_port, controller_port)?;
+        kafka::amend(kafka.home(), kafka_settings)?;
+        let is_ready: Box<dyn Fn() -> bool + Send> = Box::new(move || kafka::is_ready(broker_port));
+        spawn(Service::Kafka, kafka, command, is_ready)?;
+        let command = self.redis.prepare(redis.create_home()?, redis_port);
+        spawn(Service::Redis, redis, command, Box::new(move || redis::is_ready(redis_port)))?;
+        let home = postgres.create_home()?.to_owned();
+        let command = self.postgres.prepare(&home, postgres_port)?;
+        spawn(Service::Postgres, postgres, command, Box::new(move || postgres::is_ready(&home)))?;
 
-        redis.wait_until_ready(redis_process, || redis::is_ready(redis_port))?;
-        postgres.wait_until_ready(postgres_process, || postgres::is_ready(postgres.home()))?;
-        kafka.wait_until_ready(kafka_process, || kafka::is_ready(broker_port))?;
+        for (launch, process) in services.launches.iter().zip(processes).rev() {
+            launch.server.wait_until_ready(process, &launch.is_ready)?;
+        }
         eprintln!("Ready in {:.1?}", started.elapsed());
         Ok(services)
     }

@@ -3,6 +3,7 @@
 //! A recorded pid proves nothing: after a crash or a reboot it may be a stranger's. So the server
 //! inherits a lock on its log file, and its pid is signalled only while that lock is held.
 
+use std::borrow::BorrowMut;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ const LOG_LINES_SHOWN: usize = 30;
 #[derive(Clone, Copy)]
 pub struct Kind {
     pub name: &'static str,
-    /// The quickest way to end it. Its data is about to be deleted.
+    /// The quickest way to end it.
     pub stop_signal: Signal,
 }
 
@@ -56,13 +57,15 @@ impl Server {
         Ok(&self.home)
     }
 
-    /// Takes `command` by value to close our copies of the log, leaving the lock to the server.
-    pub fn spawn(&self, mut command: Command) -> Result<Child> {
+    pub fn spawn(&self, mut command: impl BorrowMut<Command>) -> Result<Child> {
+        let command = command.borrow_mut();
         let log = File::create(&self.log_file)?;
         log.lock()?;
         command.current_dir(&self.home).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let mut process =
-            command.spawn().with_context(|| format!("cannot start {}", self.kind.name))?;
+        let process = command.spawn();
+        // Closes our copies of the log, leaving the lock to the server.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let mut process = process.with_context(|| format!("cannot start {}", self.kind.name))?;
         if let Err(error) = fs::write(&self.pid_file, process.id().to_string()) {
             process.kill()?;
             return Err(error).context(format!("cannot write {}", self.pid_file.display()));

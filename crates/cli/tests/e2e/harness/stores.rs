@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, SqliteConnection};
+use fleetward_testkit::Database;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::Backend;
 
@@ -60,25 +60,10 @@ impl Stores {
 
     /// Reads as an outside program would. A null is `-`.
     pub async fn query(&self, query: &str) -> Vec<String> {
-        macro_rules! rows {
-            ($connection:expr) => {{
-                let rows = sqlx::raw_sql(AssertSqlSafe(query))
-                    .fetch_all(&mut $connection.await.unwrap())
-                    .await
-                    .unwrap();
-                let cells = |row| {
-                    (0..Row::len(row)).map(move |at| {
-                        Row::get_unchecked::<Option<&str>, _>(row, at).unwrap_or("-")
-                    })
-                };
-                rows.iter().map(|row| cells(row).collect::<Vec<_>>().join(" ")).collect()
-            }};
-        }
-        match self {
-            Self::Embedded(file) => {
-                rows!(SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)))
-            }
-            Self::Cluster { postgres_url, .. } => rows!(PgConnection::connect(postgres_url)),
-        }
+        let database = match self {
+            Self::Embedded(file) => Database::Sqlite(file.clone()),
+            Self::Cluster { postgres_url, .. } => Database::Postgres(postgres_url.clone()),
+        };
+        database.rows(query).await.unwrap().iter().map(|cells| cells.join(" ")).collect()
     }
 }

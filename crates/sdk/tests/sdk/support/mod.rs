@@ -1,5 +1,3 @@
-mod relay;
-
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -8,11 +6,10 @@ use fleetward::proto::*;
 use fleetward::{Call, Client, Connection, Operator, Settings};
 use fleetward_server::keys::KeySource;
 use fleetward_server::{Location, Options, Role, Server};
+use fleetward_testkit::{Condition, Relay};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
-
-use self::relay::{Relay, Route};
 
 /// Only a failing test waits this long.
 pub const LONG: Duration = Duration::from_secs(60);
@@ -68,7 +65,9 @@ impl Plane {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("fleetward.yaml"), yaml).unwrap();
         let server = serve(folder.path()).await;
-        Self { relay: Relay::start(Route::To(server.address())).await, server, folder }
+        let plane = Self { relay: Relay::start().await.unwrap(), server, folder };
+        plane.reconnect();
+        plane
     }
 
     pub async fn restart(self) -> Self {
@@ -78,16 +77,31 @@ impl Plane {
         plane
     }
 
+    /// A plane with data of its own that takes the same agent token.
+    pub async fn twin(&self) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::copy(self.folder.path().join("agent.token"), folder.path().join("agent.token"))
+            .unwrap();
+        fs::write(folder.path().join("fleetward.yaml"), "").unwrap();
+        Self { server: serve(folder.path()).await, relay: Relay::start().await.unwrap(), folder }
+    }
+
+    /// New connections go to `other`, and those that are open stay.
+    pub fn balance_to(&self, other: &Self) {
+        self.relay.lead_to([other.server.address()]);
+    }
+
     pub fn cut(&self) {
-        self.relay.set(Route::Cut);
+        self.relay.set(Condition::Cut);
     }
 
     pub fn hang(&self) {
-        self.relay.set(Route::Hang);
+        self.relay.set(Condition::Hung);
     }
 
     pub fn reconnect(&self) {
-        self.relay.set(Route::To(self.server.address()));
+        self.relay.lead_to([self.server.address()]);
+        self.relay.set(Condition::Clear);
     }
 
     /// With the agent token of the first start.
