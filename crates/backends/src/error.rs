@@ -15,6 +15,8 @@ pub enum Error {
     Redis(#[from] redis::RedisError),
     #[error("{0} did not answer in time")]
     Timeout(&'static str),
+    #[error("{0} cannot be reached: {1}")]
+    Unreachable(&'static str, String),
     #[error("partition {0} has another owner, or its stored state was lost")]
     Fenced(u32),
     #[error("a stored record cannot be read: {0}")]

@@ -7,6 +7,7 @@ pub mod bus;
 mod error;
 pub mod keys;
 pub mod log;
+mod pulse;
 pub mod sql;
 pub mod state;
 

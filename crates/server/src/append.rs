@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use fleetward_backends::log::{self, Topic};
+use fleetward_backends::log;
 use fleetward_backends::state::Slot;
 use fleetward_core::check::is_refusal_of_the_call;
 use fleetward_proto::record::Entry;
@@ -43,7 +43,7 @@ impl Plane {
             });
         }
         let started = Instant::now();
-        let offsets = log.append(Topic::Events, entries).await?;
+        let offsets = self.intake.append(&**log, entries).await?;
         if !offsets.is_empty() {
             self.metrics.append_seconds.observe(started.elapsed().as_secs_f64());
         }

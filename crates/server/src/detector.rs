@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fleetward_backends::log::{self, Stored, Topic};
-use fleetward_backends::state::{Changes, Fence};
+use fleetward_backends::state::{Changes, Claim, Fence, State};
 use fleetward_backends::{Error, Result};
 use fleetward_core::Config;
 use fleetward_core::detect::Windows;
@@ -34,7 +34,8 @@ pub(crate) struct Detector {
 }
 
 struct Partition {
-    fence: Fence,
+    /// `None` while the state store has not been reached since this partition was taken.
+    fence: Option<Fence>,
     windows: Windows,
     /// The time of the log, by which runs go idle. The clock would expire a backlog.
     latest: Timestamp,
@@ -89,11 +90,7 @@ impl Detector {
         {
             partition.windows.expire(partition.latest, &config);
             partition.unsaved.extend(partition.windows.take_changes());
-            match backends
-                .state
-                .checkpoint(&partition.fence, partition.next_offset, &partition.unsaved)
-                .await
-            {
+            match partition.store(*number, &*backends.state).await {
                 Ok(()) => partition.unsaved = Changes::new(),
                 Err(fenced @ Error::Fenced(_)) => return Err(fenced),
                 Err(error) => {
@@ -121,11 +118,18 @@ impl Stage for Detector {
     const TOPIC: Topic = Topic::Events;
 
     async fn take(&mut self, number: u32) -> Result<i64> {
-        let claim = self.plane.backends.state.claim(number).await?;
-        let keys: Vec<_> = claim.windows.iter().map(|(key, _)| key.clone()).collect();
-        let restored = Windows::restore(claim.windows)
+        let (fence, stored_offset, stored) = match self.plane.backends.state.claim(number).await {
+            Ok(Claim { fence, next_offset, windows }) => (Some(fence), next_offset, windows),
+            Err(fenced @ Error::Fenced(_)) => return Err(fenced),
+            Err(error) => {
+                tracing::warn!(%error, "windows cannot be loaded, so they are rebuilt from the log");
+                (None, None, Vec::new())
+            }
+        };
+        let keys: Vec<_> = stored.iter().map(|(key, _)| key.clone()).collect();
+        let restored = Windows::restore(stored)
             .inspect_err(|error| tracing::error!(%error, "windows are rebuilt from the log"));
-        let (windows, next_offset, unsaved) = match (restored, claim.next_offset) {
+        let (windows, next_offset, unsaved) = match (restored, stored_offset) {
             (Ok(windows), Some(next_offset)) => (windows, next_offset, Changes::new()),
             _ => (
                 Windows::default(),
@@ -134,7 +138,7 @@ impl Stage for Detector {
             ),
         };
         let partition = Partition {
-            fence: claim.fence,
+            fence,
             windows,
             latest: Timestamp::default(),
             next_offset,
@@ -213,6 +217,24 @@ impl Partition {
             .drain(..)
             .map(|notice| Progress { next_offset: notice.offset + 1, notice: Some(notice) });
         notices.chain([Progress { next_offset: self.next_offset, notice: None }]).collect()
+    }
+
+    async fn store(&mut self, number: u32, state: &dyn State) -> Result<()> {
+        let fence = match &self.fence {
+            Some(fence) => fence,
+            None => {
+                let claim = state.claim(number).await?;
+                // Going on from the stored windows is quicker than finishing the rebuild.
+                if claim.next_offset > Some(self.next_offset) {
+                    return Err(Error::Fenced(number));
+                }
+                for (stale, _) in claim.windows {
+                    self.unsaved.entry(stale).or_default();
+                }
+                self.fence.insert(claim.fence)
+            }
+        };
+        state.checkpoint(fence, self.next_offset, &self.unsaved).await
     }
 
     fn checkpoint_is_due(&self) -> bool {

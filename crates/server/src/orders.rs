@@ -25,6 +25,8 @@ const STORE_DEADLINE: Duration = Duration::from_secs(5);
 const STALE_AFTER: Duration = Duration::from_secs(15);
 /// The same, if it knows of a change and cannot read it.
 const BEHIND_AFTER: Duration = Duration::from_secs(5);
+/// More than a poll and a signal take together.
+const OUTLIVED_BY: Duration = Duration::from_secs(2);
 /// A watcher that falls further behind looks at all its runs again.
 const CHANGES_BACKLOG: usize = 256;
 
@@ -42,16 +44,24 @@ struct Known {
     restrictions: Restrictions,
     /// Every change up to this control number is in.
     version: i64,
-    /// A later number that is known to exist, and since when.
-    missing: Option<(i64, Instant)>,
+    read_at: Option<Instant>,
+    missing: Option<Missing>,
     /// By id. They stay until SQL has them, even if the state store loses them.
     provisional: HashMap<String, Restriction>,
-    /// Hashes of the ids of the runs that have had a hold, which spare all others a look-up.
-    held_runs: HashSet<u64>,
+    /// Hashes of the calls that have had a hold, which spare all others a look-up.
+    held_calls: HashSet<u64>,
 }
 
-fn run_hash(run: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(run)
+/// Later control numbers that are known to exist.
+#[derive(Clone, Copy)]
+struct Missing {
+    since: Instant,
+    latest: i64,
+    latest_at: Instant,
+}
+
+fn call_hash(run: &str, args_digest: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((run, args_digest))
 }
 
 impl Orders {
@@ -63,8 +73,8 @@ impl Orders {
             .await?
             .into_iter()
             .for_each(|order| known.restrictions.apply(order));
-        known.held_runs =
-            session.runs_held_since(0).await?.iter().map(|run| run_hash(run)).collect();
+        let held = session.calls_held_since(0).await?;
+        known.held_calls = held.iter().map(|(run, args)| call_hash(run, args)).collect();
         drop(session);
         let orders = Self {
             backends,
@@ -74,7 +84,10 @@ impl Orders {
             refreshing: tokio::sync::Mutex::default(),
             heard_at: Mutex::new(Instant::now()),
         };
-        orders.poll_provisional().await?;
+        // Replicas that have the state store copy its orders to SQL, so none is missed for long.
+        if let Err(error) = orders.poll_provisional().await {
+            tracing::warn!(%error, "starting without the state store");
+        }
         // A provisional order may have moved to SQL between the two reads.
         orders.refresh().await?;
         Ok(orders)
@@ -107,15 +120,28 @@ impl Orders {
         self.versions.subscribe()
     }
 
-    /// Whether a person has rejected a call of a run with this id, or has one before them.
-    pub(crate) fn has_held(&self, run: &str) -> bool {
-        self.known.read().held_runs.contains(&run_hash(run))
+    /// Whether a person may have rejected this call, or have it before them.
+    pub(crate) fn has_held(&self, run: &str, args_digest: &str) -> bool {
+        self.known.read().held_calls.contains(&call_hash(run, args_digest))
     }
 
+    /// Whether agents should stay with this replica. A change made just before the SQL store went
+    /// down is missing at every replica, and they must all go on passing along provisional kills.
+    /// Only a change made well after this one last read shows that others are better off.
+    pub(crate) fn hear_kills(&self) -> bool {
+        let known = self.known.read();
+        let is_left_behind = known.missing.is_some_and(|Missing { since, latest_at, .. }| {
+            since.elapsed() >= BEHIND_AFTER
+                && known.read_at.is_some_and(|at| latest_at > at + OUTLIVED_BY)
+        });
+        self.heard_at.lock().elapsed() < STALE_AFTER && !is_left_behind
+    }
+
+    /// Whether no restriction can have been missed.
     pub(crate) fn are_fresh(&self) -> bool {
         let missing = self.known.read().missing;
         self.heard_at.lock().elapsed() < STALE_AFTER
-            && missing.is_none_or(|(_, since)| since.elapsed() < BEHIND_AFTER)
+            && missing.is_none_or(|missing| missing.since.elapsed() < BEHIND_AFTER)
     }
 
     /// Makes sure that every change up to `version`, which has been committed, is in.
@@ -127,10 +153,15 @@ impl Orders {
         self.read_unless_at(version).await
     }
 
-    fn expect(&self, version: i64) {
-        let mut known = self.known.write();
-        if known.version < version {
-            known.missing.get_or_insert((version, Instant::now()));
+    /// Notes that `version` has been committed.
+    pub(crate) fn expect(&self, version: i64) {
+        let is_news = |known: &Known| version > known.missing.map_or(known.version, |it| it.latest);
+        if is_news(&self.known.read()) {
+            let (mut known, now) = (self.known.write(), Instant::now());
+            if is_news(&known) {
+                let since = known.missing.map_or(now, |missing| missing.since);
+                known.missing = Some(Missing { since, latest: version, latest_at: now });
+            }
         }
     }
 
@@ -160,15 +191,19 @@ impl Orders {
             Ok((
                 version,
                 session.restrictions_changed(after).await?,
-                session.runs_held_since(after).await?,
+                session.calls_held_since(after).await?,
             ))
         })
         .await?;
         *self.heard_at.lock() = Instant::now();
         let mut known = self.known.write();
         known.version = version;
-        known.missing.take_if(|(missing, _)| *missing <= version);
-        known.held_runs.extend(held.iter().map(|run| run_hash(run)));
+        known.read_at = Some(Instant::now());
+        // Whatever is still missing was committed during this read.
+        let still_missing = known.missing.filter(|missing| missing.latest > version);
+        known.missing =
+            still_missing.map(|missing| Missing { since: missing.latest_at, ..missing });
+        known.held_calls.extend(held.iter().map(|(run, args)| call_hash(run, args)));
         self.apply(&mut known, changed);
         self.versions.send_if_modified(|last| std::mem::replace(last, version) != version);
         Ok(())
@@ -303,7 +338,8 @@ impl Plane {
         for order in waiting {
             self.store_order(&order).await?;
             self.orders.known.write().provisional.remove(&order.id);
-            self.backends.state.remove_provisional(&order.id).await?;
+            // If it stays there it is copied again, which changes nothing.
+            let _ = self.backends.state.remove_provisional(&order.id).await;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! What the roles of one process share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -10,13 +11,19 @@ use fleetward_proto::Signal;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
+use crate::intake::Intake;
 use crate::metrics::Metrics;
 use crate::orders::Orders;
+use crate::shutdown::Shutdown;
 use crate::telemetry::Traces;
 
 pub(crate) struct Plane {
     pub(crate) backends: Arc<Backends>,
     pub(crate) config: ArcSwap<Config>,
+    pub(crate) intake: Intake,
+    pub(crate) shutdown: Shutdown,
+    /// How many of this replica's stages cannot work just now.
+    pub(crate) stalled: AtomicUsize,
     pub(crate) orders: Orders,
     pub(crate) metrics: Metrics,
     pub(crate) traces: Traces,
@@ -56,7 +63,7 @@ impl Plane {
                 was_failing = outcome.is_err();
             }
         };
-        self.stopping.run_until_cancelled(repeat).await;
+        self.shutdown.finished.run_until_cancelled(repeat).await;
     }
 }
 

@@ -26,6 +26,8 @@ use crate::{Operator, Options, Role, api, stage};
 
 /// How long calls in flight get to finish.
 const DRAIN: Duration = Duration::from_secs(10);
+/// How long handing over partitions and closing the stores may take after that.
+const CLOSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub enum StartError {
@@ -81,6 +83,9 @@ impl Server {
         let plane = Arc::new(Plane {
             backends,
             config,
+            intake: Default::default(),
+            shutdown: Default::default(),
+            stalled: Default::default(),
             orders,
             metrics,
             traces,
@@ -89,7 +94,7 @@ impl Server {
 
         let mut server = Self { address, plane: Arc::clone(&plane), tasks: JoinSet::new() };
         if let Some(export) = export {
-            server.spawn_infallible(export.run(plane.stopping.clone()));
+            server.spawn_infallible(export.run(plane.shutdown.finished.clone()));
         }
         server.spawn_infallible(Arc::clone(&plane).take_vitals());
         let mut gateway = None;
@@ -124,7 +129,9 @@ impl Server {
         server.spawn(|plane| api::serve(listener, routes, plane));
         server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
         server.spawn_infallible(Arc::clone(&plane).follow_ledger_keys());
-        server.spawn_infallible(async move { plane.follow_orders().await });
+        server.spawn_infallible(async move {
+            tokio::join!(plane.follow_orders(), plane.mind_intake());
+        });
         Ok(server)
     }
 
@@ -164,14 +171,26 @@ impl Server {
         })
     }
 
+    /// Says that it is not ready, and goes on serving while load balancers take that in.
+    pub async fn drain(&self, delay: Duration) {
+        self.plane.shutdown.draining.cancel();
+        tokio::time::sleep(delay).await;
+    }
+
     /// Ends streams, lets calls in flight finish, and closes the stores.
     pub async fn stop(mut self) {
+        self.plane.shutdown.draining.cancel();
         self.plane.stopping.cancel();
-        let drain = async {
+        let finished = &self.plane.shutdown.finished;
+        if tokio::time::timeout(DRAIN, finished.cancelled()).await.is_err() {
+            tracing::warn!("some calls did not finish in time");
+        }
+        finished.cancel();
+        let close = async {
             while self.tasks.join_next().await.is_some() {}
             self.plane.backends.close().await;
         };
-        if tokio::time::timeout(DRAIN, drain).await.is_err() {
+        if tokio::time::timeout(CLOSE, close).await.is_err() {
             tracing::warn!("some work did not finish in time");
         }
     }
@@ -180,5 +199,6 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.plane.stopping.cancel();
+        self.plane.shutdown.finished.cancel();
     }
 }

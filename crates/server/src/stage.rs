@@ -1,6 +1,7 @@
 //! The loop that every reader of the log runs in.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fleetward_backends::log::{Member, Reader, Stored, Topic};
@@ -39,15 +40,17 @@ pub(crate) trait Stage {
 pub(crate) async fn run<S: Stage>(plane: &Plane, mut stage: S) -> Result<()> {
     let member = plane.backends.log.join(S::TOPIC, S::NAME)?;
     let mut next_offsets = BTreeMap::new();
+    let mut stall = Stall { plane, is_stalled: false };
     let work = async {
         loop {
-            match follow(plane, &mut stage, &*member, &mut next_offsets).await {
+            match follow(plane, &mut stage, &*member, &mut next_offsets, &mut stall).await {
                 Ok(()) => continue,
                 Err(fatal @ Error::Setup(_)) => return Err(fatal),
                 Err(error) => {
                     tracing::warn!(%error, "the {} goes back to its stored position", S::NAME)
                 }
             }
+            stall.set(true);
             plane.metrics.stage_failures.add(S::NAME, 1);
             std::mem::take(&mut next_offsets)
                 .into_keys()
@@ -55,7 +58,25 @@ pub(crate) async fn run<S: Stage>(plane: &Plane, mut stage: S) -> Result<()> {
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     };
-    plane.stopping.run_until_cancelled(work).await.unwrap_or(Ok(()))
+    let outcome = plane.shutdown.finished.run_until_cancelled(work).await;
+    member.leave().await;
+    outcome.unwrap_or(Ok(()))
+}
+
+/// One stage's part in [`Plane::stalled`].
+struct Stall<'a> {
+    plane: &'a Plane,
+    is_stalled: bool,
+}
+
+impl Stall<'_> {
+    fn set(&mut self, is_stalled: bool) {
+        match (std::mem::replace(&mut self.is_stalled, is_stalled), is_stalled) {
+            (false, true) => self.plane.stalled.fetch_add(1, Ordering::Relaxed),
+            (true, false) => self.plane.stalled.fetch_sub(1, Ordering::Relaxed),
+            _ => return,
+        };
+    }
 }
 
 /// Works on the member's share of the partitions until that share changes.
@@ -64,6 +85,7 @@ async fn follow<S: Stage>(
     stage: &mut S,
     member: &dyn Member,
     next_offsets: &mut BTreeMap<u32, i64>,
+    stall: &mut Stall<'_>,
 ) -> Result<()> {
     let mut share = member.share();
     let partitions = share.borrow_and_update().clone();
@@ -71,6 +93,7 @@ async fn follow<S: Stage>(
         .extract_if(.., |partition, _| !partitions.contains(partition))
         .for_each(|(lost, _)| stage.forget(lost));
     if partitions.is_empty() {
+        stall.set(false);
         return share.changed().await.map_err(|_| Error::Closed);
     }
     for partition in partitions {
@@ -93,17 +116,36 @@ async fn follow<S: Stage>(
                 if reported.elapsed() >= REPORT_EVERY {
                     member.report(&pairs(next_offsets));
                     reported = Instant::now();
+                    stall.set(false);
                 }
             }
             batch = reader.next() => {
                 let (batch, started) = (batch?, Instant::now());
                 plane.metrics.processed.add(S::NAME, batch.len());
-                next_offsets.extend(batch.iter().map(|record| (record.partition, record.offset + 1)));
+                advance::<S>(plane, next_offsets, &batch);
                 stage.process(batch).await?;
                 if started.elapsed() < S::PACE {
                     tokio::time::sleep_until(started + S::PACE).await;
                 }
             }
+        }
+    }
+}
+
+/// Moves past `batch`, and says so if the log's retention has taken records that were never read.
+fn advance<S: Stage>(plane: &Plane, next_offsets: &mut BTreeMap<u32, i64>, batch: &[Stored]) {
+    for Stored { partition, offset, .. } in batch {
+        let expected = next_offsets.insert(*partition, offset + 1).unwrap_or_default();
+        // Other producers' transactions leave gaps in `ingest`.
+        if S::TOPIC != Topic::Ingest && *offset > expected {
+            let lost = offset - expected;
+            tracing::error!(
+                partition,
+                lost,
+                "the log dropped records before the {} read them",
+                S::NAME
+            );
+            plane.metrics.skipped.add(S::NAME, lost as usize);
         }
     }
 }

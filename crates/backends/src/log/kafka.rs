@@ -40,7 +40,10 @@ impl KafkaLog {
             .set("bootstrap.servers", &cluster.kafka)
             .set("client.id", "fleetward")
             .set("reconnect.backoff.max.ms", "1000")
-            .set("allow.auto.create.topics", "false");
+            .set("allow.auto.create.topics", "false")
+            // A connection whose other end has vanished is otherwise trusted for a minute.
+            .set("socket.timeout.ms", "10000")
+            .set("socket.connection.setup.timeout.ms", "5000");
         let producer = settings
             .clone()
             .set("enable.idempotence", "true")
@@ -81,7 +84,9 @@ impl KafkaLog {
         }
         let replication = TopicReplication::Fixed(replication.map_or(-1, |copies| copies as i32));
         let admin: AdminClient<DefaultClientContext> = self.settings.create()?;
-        let options = AdminOptions::new().operation_timeout(Some(SETUP_TIMEOUT));
+        let options = AdminOptions::new()
+            .operation_timeout(Some(SETUP_TIMEOUT))
+            .request_timeout(Some(2 * SETUP_TIMEOUT));
         for outcome in admin
             .create_topics(
                 [&NewTopic::new(self.name(topic), partitions as i32, replication)],

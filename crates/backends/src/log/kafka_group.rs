@@ -8,17 +8,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
 use rdkafka::{ClientConfig, ClientContext};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 use super::Member;
 use super::kafka::offset_list;
 use crate::{Error, Result};
 
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub(super) struct KafkaMember {
     consumer: Arc<BaseConsumer<Share>>,
     topic: String,
+    /// Closes once the consumer has.
+    left: oneshot::Receiver<()>,
 }
 
 struct Share(watch::Sender<BTreeSet<u32>>);
@@ -48,10 +53,13 @@ impl KafkaMember {
             // The least that brokers allow by default. A dead member's partitions wait this long.
             .set("session.timeout.ms", "6000")
             .set("heartbeat.interval.ms", "500")
+            // A thread does nothing but poll. This also bounds a rebalance on a dead connection.
+            .set("max.poll.interval.ms", "10000")
             .create_with_context(Share(watch::Sender::default()))?;
         consumer.subscribe(&[topic])?;
         let consumer = Arc::new(consumer);
         let polled = Arc::clone(&consumer);
+        let (leaving, left) = oneshot::channel();
         let poll = move || {
             // The thread outlives the member, so that leaving the group blocks nobody.
             while Arc::strong_count(&polled) > 1 {
@@ -59,13 +67,15 @@ impl KafkaMember {
                     tracing::debug!(%error, "the consumer group cannot be reached");
                 }
             }
+            drop((polled, leaving));
         };
         let spawned = std::thread::Builder::new().name("kafka-group".into()).spawn(poll);
         spawned.map_err(|error| Error::Setup(format!("a thread cannot be started: {error}")))?;
-        Ok(Self { consumer, topic: topic.to_owned() })
+        Ok(Self { consumer, topic: topic.to_owned(), left })
     }
 }
 
+#[async_trait]
 impl Member for KafkaMember {
     fn share(&self) -> watch::Receiver<BTreeSet<u32>> {
         self.consumer.context().0.subscribe()
@@ -77,5 +87,10 @@ impl Member for KafkaMember {
         if let Err(error) = committed {
             tracing::debug!(%error, "progress was not reported to Kafka");
         }
+    }
+
+    async fn leave(self: Box<Self>) {
+        drop(self.consumer);
+        let _ = tokio::time::timeout(LEAVE_TIMEOUT, self.left).await;
     }
 }

@@ -95,6 +95,7 @@ pub trait Reader: Send {
     async fn next(&mut self) -> Result<Vec<Stored>>;
 }
 
+#[async_trait]
 pub trait Member: Send + Sync {
     /// The partitions that are this member's. A stalled member may learn late that it has lost
     /// one, so whatever it writes must be fenced or idempotent.
@@ -102,4 +103,7 @@ pub trait Member: Send + Sync {
 
     /// Shows progress to tools that watch consumer lag. It is never read back.
     fn report(&self, next_offsets: &[(u32, i64)]);
+
+    /// Hands the share to the other members, who would otherwise wait to find this one dead.
+    async fn leave(self: Box<Self>);
 }

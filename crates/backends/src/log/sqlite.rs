@@ -189,10 +189,13 @@ impl SegmentReader {
 
 struct SoleMember(watch::Sender<BTreeSet<u32>>);
 
+#[async_trait]
 impl Member for SoleMember {
     fn share(&self) -> watch::Receiver<BTreeSet<u32>> {
         self.0.subscribe()
     }
 
     fn report(&self, _next_offsets: &[(u32, i64)]) {}
+
+    async fn leave(self: Box<Self>) {}
 }

@@ -63,10 +63,15 @@ impl Session {
             == 1)
     }
 
-    /// The runs with a hold that was opened past this control number and still speaks for its call.
-    pub async fn runs_held_since(&mut self, after: i64) -> Result<Vec<String>> {
-        let query = "SELECT DISTINCT run FROM hold_records WHERE control > $1 AND state IN ('pending', 'approved', 'rejected')";
-        self.rows(query, params![after]).await?.iter().map(|row| row.get(0)).collect()
+    /// The run and `args_digest` of each hold opened past this control number that still speaks for
+    /// its call.
+    pub async fn calls_held_since(&mut self, after: i64) -> Result<Vec<(String, String)>> {
+        let query = "SELECT DISTINCT run, args_digest FROM hold_records WHERE control > $1 AND state IN ('pending', 'approved', 'rejected')";
+        self.rows(query, params![after])
+            .await?
+            .iter()
+            .map(|row| Ok((row.get(0)?, row.get(1)?)))
+            .collect()
     }
 
     pub async fn overdue_holds(&mut self, now: Timestamp) -> Result<Vec<Hold>> {

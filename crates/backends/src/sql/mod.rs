@@ -12,6 +12,7 @@ mod holds;
 mod incidents;
 mod ledger;
 mod outbox;
+mod pool;
 mod positions;
 mod query;
 mod replicas;
@@ -26,9 +27,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Connection, PgConnection, PgPool, SqlitePool};
+use sqlx::{Connection, PgConnection, SqlitePool};
 use tokio::sync::Mutex;
 
 pub use self::cases::Cases;
@@ -54,7 +55,7 @@ pub struct Sql {
 
 #[derive(Clone)]
 enum Engine {
-    Postgres(PgPool),
+    Postgres(pool::Pool),
     /// SQLite has one writer at a time, and a pool of one is a fair queue for it.
     Sqlite {
         writer: SqlitePool,
@@ -71,8 +72,7 @@ impl Sql {
             .set_ignore_missing(true)
             .run_direct(None, &mut connection, false)
             .await?;
-        connection.close().await?;
-        let pool = PgPoolOptions::new().acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        let pool = pool::Pool::new(options, connection);
         Ok(Self { engine: Engine::Postgres(pool), keys, control_turn: Arc::default() })
     }
 

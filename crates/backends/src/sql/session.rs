@@ -11,6 +11,7 @@ use sqlx::{
     SqliteConnection, Transaction, Type,
 };
 
+use super::pool::in_time;
 use super::query::{Param, Select};
 use crate::Result;
 
@@ -57,7 +58,7 @@ impl Row {
 impl Session {
     pub async fn commit(self) -> Result<()> {
         match self {
-            Self::PostgresTransaction(transaction) => transaction.commit().await?,
+            Self::PostgresTransaction(transaction) => in_time(transaction.commit()).await?,
             Self::SqliteTransaction(transaction) => transaction.commit().await?,
             Self::Postgres(_) | Self::Sqlite(_) => {}
         }
@@ -79,9 +80,11 @@ impl Session {
         params: Vec<Param<'_>>,
     ) -> Result<Vec<Row>> {
         Ok(match self.connection() {
-            Connection::Postgres(db) => {
-                bound(query, params).fetch_all(db).await?.into_iter().map(Row::Postgres).collect()
-            }
+            Connection::Postgres(db) => in_time(bound(query, params).fetch_all(db))
+                .await?
+                .into_iter()
+                .map(Row::Postgres)
+                .collect(),
             Connection::Sqlite(db) => {
                 bound(query, params).fetch_all(db).await?.into_iter().map(Row::Sqlite).collect()
             }
@@ -95,7 +98,9 @@ impl Session {
         params: Vec<Param<'_>>,
     ) -> Result<u64> {
         Ok(match self.connection() {
-            Connection::Postgres(db) => bound(query, params).execute(db).await?.rows_affected(),
+            Connection::Postgres(db) => {
+                in_time(bound(query, params).execute(db)).await?.rows_affected()
+            }
             Connection::Sqlite(db) => bound(query, params).execute(db).await?.rows_affected(),
         })
     }
@@ -147,7 +152,7 @@ impl Session {
                 )));
                 let query =
                     (0..width).fold(query, |query, column| bind_column(query, &rows, column));
-                Ok(query.fetch_all(db).await?.into_iter().map(Row::Postgres).collect())
+                Ok(in_time(query.fetch_all(db)).await?.into_iter().map(Row::Postgres).collect())
             }
             Connection::Sqlite(db) => {
                 let one_row = format!("({})", vec!["?"; width].join(","));

@@ -1,5 +1,6 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::value_parser;
 use fleetward_proto::DEFAULT_ADDRESS;
@@ -28,6 +29,10 @@ pub struct Args {
     #[arg(long, env = "FLEETWARD_LISTEN", value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     #[arg(value_parser = address)]
     listen: SocketAddr,
+    /// After SIGTERM, how long to go on serving while `/readyz` fails, so that load balancers can
+    /// turn away first [default: 5s for a cluster's gateway, else 0]
+    #[arg(long, env = "FLEETWARD_DRAIN_DELAY", value_name = "TIME", value_parser = args::duration)]
+    drain_delay: Option<Duration>,
     /// The YAML configuration. It is read again whenever it changes
     #[arg(long, env = "FLEETWARD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -77,6 +82,7 @@ struct ClusterArgs {
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
         logs::to_stderr(self.log_format)?;
+        let drain_delay = self.drain_delay;
         let options = self.into_options(cx)?;
         // Listening from before the start, so that no signal falls between the two.
         let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;
@@ -91,8 +97,12 @@ impl Args {
             failure = server.failed() => return Err(Report::new(failure).into()),
             () = signals.next() => tracing::info!("draining; a second signal stops at once"),
         }
+        let stop = async {
+            server.drain(drain_delay.unwrap_or_else(|| usual_drain_delay(&options))).await;
+            server.stop().await;
+        };
         tokio::select! {
-            () = server.stop() => Ok(()),
+            () = stop => Ok(()),
             () = signals.next() => Err(miette!("stopped before draining").into()),
         }
     }
@@ -159,6 +169,14 @@ impl ClusterArgs {
             }
         }
     }
+}
+
+/// Only a cluster has a load balancer, and it sends workers nothing.
+fn usual_drain_delay(options: &Options) -> Duration {
+    let is_worker = |role: &Role| matches!(role, Role::Detector | Role::Gate | Role::Recorder);
+    let is_balanced =
+        matches!(options.location, Location::Cluster(_)) && !options.roles.iter().all(is_worker);
+    Duration::from_secs(if is_balanced { 5 } else { 0 })
 }
 
 fn announce(address: SocketAddr, options: &Options, cx: &Context) -> Result {

@@ -36,5 +36,6 @@ mod kill_switch;
 mod ledger;
 mod memory;
 mod metrics;
+mod outages;
 mod remediation;
 mod traces;

@@ -82,6 +82,8 @@ pub struct Limits {
     pub detector_wait: Period,
     /// How long a quiet run's window is kept.
     pub idle_run: Period,
+    /// How long agents stay with one gateway before they connect again.
+    pub connection_age: Period,
 }
 
 impl Default for Limits {
@@ -91,6 +93,7 @@ impl Default for Limits {
             kept_bytes: 16 << 10,
             detector_wait: Period(Duration::from_millis(500)),
             idle_run: Period(Duration::from_hours(2)),
+            connection_age: Period(Duration::from_mins(10)),
         }
     }
 }

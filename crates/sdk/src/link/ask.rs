@@ -18,6 +18,9 @@ use super::standing::Standing;
 use super::wire::no_answer;
 use crate::Refusal;
 
+/// A stream ends, and then its connection, whenever a gateway is replaced. That is no outage.
+const RETRIES: u32 = 2;
+
 /// The run may go ahead.
 #[derive(Debug)]
 pub struct Clearance {
@@ -91,14 +94,13 @@ impl Question {
     }
 
     async fn send_check(&self) -> Result<CheckResponse, Refusal> {
-        // Streams end whenever a gateway is replaced. That alone is no outage.
-        let mut retried = false;
+        let mut retries = RETRIES;
         loop {
             let carried = self.carried().await?;
             let event = Some(self.entry.outgoing());
             match self.link.checker.check(CheckRequest { event, pending: carried.outgoing() }).await
             {
-                Err(Refusal::Unavailable { .. }) if !retried => retried = true,
+                Err(Refusal::Unavailable { .. }) if retries > 0 => retries -= 1,
                 Ok(answer) if is_recorded(&answer) => {
                     self.delivered(&carried, &answer.rejected);
                     return Ok(answer);
@@ -109,6 +111,13 @@ impl Question {
     }
 
     async fn send_observation(&self) -> Result<ObserveResponse, Refusal> {
+        match self.try_observation().await {
+            Err(Refusal::Unavailable { .. }) => self.try_observation().await,
+            other => other,
+        }
+    }
+
+    async fn try_observation(&self) -> Result<ObserveResponse, Refusal> {
         let carried = self.carried().await?;
         let mut events = carried.outgoing();
         events.push(self.entry.outgoing());

@@ -21,6 +21,11 @@ impl Backoff {
         self.failures == 0
     }
 
+    /// Whether only the last attempt failed. One ended stream is routine, but a second is news.
+    pub fn has_failed_once(&self) -> bool {
+        self.failures == 1
+    }
+
     pub fn reset(&mut self) {
         self.failures = 0;
     }

@@ -28,7 +28,7 @@ async fn keep_watching(link: &Link, heartbeat: &Notify) {
     loop {
         let Err(reason) = watch(link, heartbeat, &mut backoff).await;
         link.with_standings(Standings::disconnect);
-        if backoff.is_fresh() {
+        if backoff.has_failed_once() {
             tracing::warn!(%reason, "cannot hear Fleetward's kill switch; trying again");
         }
         // A check that got through shows that the plane is back.

@@ -6,6 +6,7 @@ mod checks;
 mod conformance;
 mod delivery;
 mod kills;
+mod moving;
 mod outage;
 mod remediator;
 mod support;

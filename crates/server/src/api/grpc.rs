@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt};
 use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Answers, Failure, until_stopped};
+use super::{Answers, Failure, until, until_stopped};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
 use crate::telemetry::CallerSpan;
@@ -48,7 +48,7 @@ impl Agents {
         matches!(config.settings((&identity).into()).capture, Capture::Content)
     }
 
-    /// Answers each request of a stream, `at_once` at a time. When the plane stops, the requests
+    /// Answers each request of a stream, `at_once` at a time. When it is time to move, the requests
     /// already read are still answered.
     async fn each<Q, A, F>(
         &self,
@@ -63,15 +63,13 @@ impl Agents {
     {
         let (caller, requests) = open(&self.0, request).await?;
         let gateway = Arc::clone(&self.0);
-        let answers = requests.take_until(gateway.plane.stopping.clone().cancelled_owned()).map(
-            move |request| {
-                let (gateway, caller) = (Arc::clone(&gateway), Arc::clone(&caller));
-                async move {
-                    gateway.tokens.still_valid(&caller).map_err(Failure)?;
-                    Ok(answer(gateway, caller, request?).await?)
-                }
-            },
-        );
+        let answers = requests.take_until(gateway.plane.time_to_move()).map(move |request| {
+            let (gateway, caller) = (Arc::clone(&gateway), Arc::clone(&caller));
+            async move {
+                gateway.tokens.still_valid(&caller).map_err(Failure)?;
+                Ok(answer(gateway, caller, request?).await?)
+            }
+        });
         Ok(Response::new(answers.buffer_unordered(at_once).boxed()))
     }
 }
@@ -153,7 +151,8 @@ impl gateway_server::Gateway for Agents {
     async fn watch(&self, request: Request<Streaming<WatchRequest>>) -> Reply<Self::WatchStream> {
         let (caller, requests) = open(&self.0, request).await?;
         let requests = requests.scan((), |(), request| std::future::ready(request.ok()));
-        Ok(Response::new(replies(&self.0, Arc::clone(&self.0).watch(caller, requests))))
+        let answers = Arc::clone(&self.0).watch(caller, requests);
+        Ok(Response::new(until(self.0.plane.time_to_move(), answers).err_into().boxed()))
     }
 
     async fn await_hold(&self, request: Request<AwaitHoldRequest>) -> Reply<Hold> {

@@ -6,17 +6,20 @@ mod http;
 mod operator;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::Response;
 use axum::routing::get;
 use fleetward_backends::Error;
 use fleetward_proto::gateway_server::GatewayServer;
 use fleetward_proto::operator_server::OperatorServer;
 use fleetward_proto::{Code, DESCRIPTORS, MAX_REQUEST_BYTES};
 use futures::StreamExt;
+use futures::future::FutureExt;
 use futures::stream::BoxStream;
 use tokio::net::TcpListener;
 use tonic::service::Routes;
@@ -36,6 +39,7 @@ const KEEPALIVE: Duration = Duration::from_secs(20);
 pub(crate) type Answers<T> = BoxStream<'static, Outcome<T>>;
 
 pub(crate) struct Served {
+    has_callers: bool,
     routes: Routes,
     health: HealthReporter,
 }
@@ -55,6 +59,7 @@ pub(crate) fn routes(
             .with_service_name(fleetward_proto::operator_server::SERVICE_NAME)
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
+    let has_callers = gateway.is_some();
     let mut grpc = Routes::new(health_service);
     let mut json = Router::new();
     if let Some(gateway) = gateway {
@@ -71,14 +76,19 @@ pub(crate) fn routes(
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
     }
+    let json = json.layer(axum::middleware::map_response_with_state(Arc::clone(plane), last_call));
     let probes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readyz))
+        .route(
+            "/readyz",
+            get(move |State(plane): State<Arc<Plane>>| async move { readyz(&plane, has_callers) }),
+        )
         .route("/metrics", get(metrics))
         .with_state(Arc::clone(plane));
     Ok(Served {
         routes: grpc.into_axum_router().merge(json).merge(probes).fallback(http::not_found).into(),
         health,
+        has_callers,
     })
 }
 
@@ -87,15 +97,17 @@ pub(crate) async fn serve(
     served: Served,
     plane: Arc<Plane>,
 ) -> fleetward_backends::Result<()> {
+    let _on_return = plane.shutdown.finished.clone().drop_guard();
     let report_health = async || {
-        let status =
-            if is_ready(&plane) { ServingStatus::Serving } else { ServingStatus::NotServing };
+        let status = readiness(&plane, served.has_callers)
+            .map_or(ServingStatus::NotServing, |()| ServingStatus::Serving);
         for service in ["", fleetward_proto::gateway_server::SERVICE_NAME] {
             served.health.set_service_status(service, status).await;
         }
         Ok(())
     };
     let server = tonic::transport::Server::builder()
+        .max_connection_age(plane.config.load().limits.connection_age.0)
         .accept_http1(true)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .add_routes(served.routes)
@@ -111,27 +123,49 @@ pub(crate) async fn serve(
     outcome.map_err(|error| Error::Setup(format!("serving failed: {error}")))
 }
 
-/// Ends a stream when the plane stops, with the code that tells a client to connect again.
 fn until_stopped<T: Send + 'static>(plane: &Plane, answers: Answers<T>) -> Answers<T> {
-    let stopping = plane.stopping.clone();
-    let answers = answers.take_until(stopping.clone().cancelled_owned());
+    until(plane.stopping.clone().cancelled_owned(), answers)
+}
+
+/// Ends a stream at `end`, with the code that tells a client to connect again.
+fn until<T: Send + 'static>(
+    end: impl Future<Output = ()> + Send + 'static,
+    answers: Answers<T>,
+) -> Answers<T> {
+    let end = end.shared();
+    let answers = answers.take_until(end.clone());
     let farewell = futures::stream::once(async move {
-        stopping
-            .is_cancelled()
-            .then(|| Err(Failure::new(Code::Unavailable, "this gateway is stopping")))
+        let reason = "this gateway is stopping or sharing out its streams; connect again";
+        end.peek().map(|()| Err(Failure::new(Code::Unavailable, reason)))
     });
     answers.chain(farewell.filter_map(std::future::ready)).boxed()
 }
 
-fn is_ready(plane: &Plane) -> bool {
-    plane.orders.are_fresh() && !plane.stopping.is_cancelled()
+/// HTTP/1 cannot announce a close, so a pooled connection could be closed under a request.
+async fn last_call(State(plane): State<Arc<Plane>>, mut response: Response) -> Response {
+    if plane.shutdown.draining.is_cancelled() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
-async fn readyz(State(plane): State<Arc<Plane>>) -> (StatusCode, &'static str) {
-    if is_ready(&plane) {
-        (StatusCode::OK, "ready\n")
+/// A replica that `has_callers` stays ready through an outage that another could not do better in.
+fn readiness(plane: &Plane, has_callers: bool) -> Result<(), &'static str> {
+    if plane.shutdown.draining.is_cancelled() {
+        Err("stopping\n")
+    } else if !plane.orders.hear_kills() {
+        Err("out of touch with the kill switch\n")
+    } else if !has_callers && plane.stalled.load(Ordering::Relaxed) > 0 {
+        Err("cannot work on its partitions\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "stopping, or out of touch with the kill switch\n")
+        Ok(())
+    }
+}
+
+fn readyz(plane: &Plane, has_callers: bool) -> (StatusCode, &'static str) {
+    match readiness(plane, has_callers) {
+        Ok(()) => (StatusCode::OK, "ready\n"),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
     }
 }
 

@@ -74,7 +74,7 @@ impl Asked {
         self.config.budgets.over(&self.call).next().is_some()
     }
 
-    fn mode(&self) -> Mode {
+    pub(super) fn mode(&self) -> Mode {
         self.config.settings((&self.call).into()).mode
     }
 
@@ -117,8 +117,8 @@ impl Gateway {
     /// Serves the queue until the plane stops.
     pub(crate) async fn keep_books(self: Arc<Self>) {
         let (mut waiting, mut batch) = (self.budgets.waiting.lock().await, Vec::new());
-        let stopping = &self.plane.stopping;
-        while stopping.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await.is_some() {
+        let finished = &self.plane.shutdown.finished;
+        while finished.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await.is_some() {
             batch.retain(|job| !matches!(job, Job::Reserve(_, reply) if reply.is_closed()));
             let outcome = within(RESERVE_DEADLINE, "the SQL store", self.post(&batch)).await;
             let mut rulings = outcome.map(Vec::into_iter).map_err(Arc::new);

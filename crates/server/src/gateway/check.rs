@@ -136,17 +136,20 @@ impl Gateway {
         pending: Vec<Admitted>,
     ) -> CheckResponse {
         let call = &asked.call;
-        if let Err(error) = self.record(pending).await {
-            let answer = asked.unrecorded(asked.decide(self.situation(call)).await, &error);
-            let (answer, grant) = self.reserve(asked, answer).await;
-            return conclude(answer, grant);
-        }
-        let detectors_behind = !self.catch_up(asked).await;
-        let (answer, grant) = match within(SQL_DEADLINE, "the SQL store", self.weigh(asked)).await {
+        let recorded = self.record(pending).await;
+        let partition = self.plane.backends.log.partition_of(call.root());
+        let can_record = recorded.is_ok() && !self.plane.intake.is_down(partition);
+        let detectors_behind = !(can_record && self.catch_up(asked).await);
+        let weighing = within(SQL_DEADLINE, "the SQL store", self.weigh(asked, can_record));
+        let (answer, grant) = match weighing.await {
             Ok(weighed) => weighed,
             Err(error) => {
                 tracing::warn!(%error, "a check that needs the SQL store follows the outage rule");
-                let answer = asked.decide(self.situation(call)).await;
+                let mut answer = asked.decide(self.situation(call)).await;
+                // A person may have said no to this very call.
+                if answer.verdict() == Verdict::Allow && self.concerns_a_hold(asked, &answer) {
+                    answer = check::as_mode_says(check::unavailable(answer), asked.mode());
+                }
                 (asked.unreserved(asked.after_failure(answer)), None)
             }
         };
@@ -155,6 +158,9 @@ impl Gateway {
             &self.plane.orders.on(call.into(), call.ancestors()),
             CheckResponse { detectors_behind, ..answer },
         );
+        if let Err(error) = recorded {
+            return conclude(asked.unrecorded(answer, &error), grant);
+        }
 
         let decision = Some(self.plane.traces.checked(call, asked.record_of(&answer)));
         match self.plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
@@ -164,7 +170,11 @@ impl Gateway {
     }
 
     /// The verdict. Most checks reach it with no call to a store.
-    async fn weigh(&self, asked: &Arc<Asked>) -> Result<(CheckResponse, Option<Grant>)> {
+    async fn weigh(
+        &self,
+        asked: &Arc<Asked>,
+        can_record: bool,
+    ) -> Result<(CheckResponse, Option<Grant>)> {
         let (call, sql) = (&asked.call, &self.plane.backends.sql);
         let needs_memory = asked.config.policy.needs_memory(call);
         let mut situation =
@@ -173,17 +183,17 @@ impl Gateway {
             situation.memory = sql.read().await?.run_memory(&call.agent, &call.run).await?;
         }
         let mut answer = asked.decide(situation).await;
-        if !self.plane.orders.are_fresh() {
-            answer = asked.during_outage(answer);
-        }
         let mut spent_hold = None;
         if self.concerns_a_hold(asked, &answer) {
             (answer, spent_hold) = self.consult_holds(asked, answer).await?;
         }
-        let before_budgets = answer.verdict();
+        let before_limits = answer.verdict();
+        if !(can_record && self.plane.orders.are_fresh()) {
+            answer = asked.during_outage(answer);
+        }
         let (mut answer, grant) = self.reserve(asked, answer).await;
-        // An approval is not spent on a call that a budget has stopped.
-        if let Some(hold) = spent_hold.filter(|_| answer.verdict() == before_budgets) {
+        // An approval is not spent on a call that an outage or a budget has stopped.
+        if let Some(hold) = spent_hold.filter(|_| answer.verdict() == before_limits) {
             answer = self.spend_approval(asked, answer, &hold).await?;
         }
         if needs_memory && answer.verdict() == Verdict::Allow {

@@ -36,8 +36,10 @@ impl Gateway {
     /// A call that a person was asked about stays theirs to answer, even if the policy has since
     /// eased and would let it pass.
     pub(super) fn concerns_a_hold(&self, asked: &Asked, answer: &CheckResponse) -> bool {
-        let may_have_one =
-            || !asked.call.hold.is_empty() || self.plane.orders.has_held(&asked.call.run);
+        let may_have_one = || {
+            !asked.call.hold.is_empty()
+                || self.plane.orders.has_held(&asked.call.run, &asked.content.args_digest)
+        };
         answer.verdict() == Verdict::Hold || (answer.verdict() == Verdict::Allow && may_have_one())
     }
 

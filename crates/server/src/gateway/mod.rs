@@ -66,6 +66,7 @@ impl Gateway {
         let orders = self.listen(|signal| {
             signal.changed_runs.iter().for_each(|run| self.lineages.doubt(run));
             self.recorded.raise(&signal.recorded);
+            plane.orders.expect(signal.restrictions_version);
             if let Some(order) = signal.order {
                 plane.orders.hear(order, signal.restrictions_version);
             }
@@ -96,7 +97,7 @@ impl Gateway {
                 }
             }
         };
-        self.plane.stopping.run_until_cancelled(listen).await;
+        self.plane.shutdown.finished.run_until_cancelled(listen).await;
     }
 
     pub(crate) async fn emit(
@@ -104,6 +105,7 @@ impl Gateway {
         caller: &Caller,
         request: EmitRequest,
     ) -> Outcome<EmitResponse> {
+        self.plane.intake.has_room()?;
         self.throttle(caller, request.events.len())?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
         Ok(emitted(&self.record(admitted).await?, rejected))
@@ -114,6 +116,7 @@ impl Gateway {
         caller: &Caller,
         request: EmitRequest,
     ) -> Outcome<ObserveResponse> {
+        self.plane.intake.has_room()?;
         self.throttle(caller, request.events.len())?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
         let last = admitted

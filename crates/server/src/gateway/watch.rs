@@ -112,7 +112,7 @@ impl Gateway {
                 };
                 self.tokens.still_valid(&caller)?;
                 // Every answer vouches for the kill switch, which a stale gateway cannot do.
-                if !self.plane.orders.are_fresh() {
+                if !self.plane.orders.hear_kills() {
                     Err(Refusal::new(Code::Unavailable, "this gateway is out of touch with the kill switch"))?;
                 }
                 if is_heartbeat {

@@ -55,14 +55,21 @@ impl Operator {
         if let Ok(Ok(stored)) = tokio::time::timeout(SQL_PATIENCE, in_sql.clone()).await {
             return Ok(stored);
         }
-        if self.plane.backends.state.add_provisional(&order).await.is_err() {
-            return in_sql.await.map_err(|why| {
-                Failure::new(Code::Unavailable, format!("the order is NOT in force: {why}"))
-            });
-        }
+        // Even if no store takes it, it binds here, and is copied once SQL is back.
         self.plane.orders.hear(order.clone(), 0);
-        self.plane.signal(Signal { order: Some(order.clone()), ..Signal::default() }).await;
-        Ok(order)
+        let in_state = async {
+            self.plane.backends.state.add_provisional(&order).await.map_err(|it| it.to_string())?;
+            self.plane.signal(Signal { order: Some(order.clone()), ..Signal::default() }).await;
+            Ok(order.clone())
+        };
+        let either = futures::future::select_ok([in_sql.boxed(), in_state.boxed()]).await;
+        either.map(|(stored, _)| stored).map_err(|why| {
+            let reason = format!(
+                "the order is NOT stored. It binds only at the replica that you reached, until \
+                 that restarts or can store it: {why}"
+            );
+            Failure::new(Code::Unavailable, reason)
+        })
     }
 
     pub(crate) async fn set_severity(

@@ -98,6 +98,11 @@ export class Backoff {
     return this.#failures === 0;
   }
 
+  /** One ended stream is routine, but a second in a row is news. */
+  get hasFailedOnce(): boolean {
+    return this.#failures === 1;
+  }
+
   next(): number {
     return Math.min(50 * 2 ** this.#failures++, 2_000) * (0.5 + Math.random() / 2);
   }

@@ -59,7 +59,7 @@ export class Watcher {
       this.#stream = undefined;
       standings.disconnect();
       if (failure instanceof UnauthorizedError) this.badToken = failure;
-      if (isOpen() && this.#backoff.isFresh) {
+      if (isOpen() && this.#backoff.hasFailedOnce) {
         settings.onWarning(`cannot hear the kill switch, trying again: ${failure.message}`);
       }
       await this.#retry.wait(this.#backoff.next());

@@ -106,6 +106,11 @@ class Backoff:
         """Only the first failure in a row is worth a log line."""
         return self._ceiling == self.FIRST
 
+    @property
+    def has_failed_once(self) -> bool:
+        """One ended stream is routine, but a second in a row is news."""
+        return self._ceiling == self.FIRST * 2
+
     def next_wait(self) -> float:
         ceiling, self._ceiling = self._ceiling, min(self._ceiling * 2, self.LONGEST)
         return ceiling * self._jitter.uniform(0.5, 1)

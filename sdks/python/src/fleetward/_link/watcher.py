@@ -57,7 +57,7 @@ class Watcher:
             self._standings.disconnect()
             if self._wire.forks != forks:
                 continue
-            if backoff.is_fresh and not self._stopped.is_set():
+            if backoff.has_failed_once and not self._stopped.is_set():
                 log.warning("cannot hear Fleetward's kill switch; trying again: %s", reason)
             self.reachable.wait(backoff.next_wait())
         # Only here can it be said for good: no late heartbeat follows.
