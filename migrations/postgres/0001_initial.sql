@@ -372,6 +372,35 @@ CREATE TABLE dependency_failures (
     PRIMARY KEY (dependency, run, agent)
 );
 
+-- What each receiver has been told is open. The counter numbers the reviews that changed it.
+CREATE TABLE notification_groups (id text PRIMARY KEY, state text NOT NULL);
+INSERT INTO counters VALUES ('notifications', 0);
+CREATE INDEX escalations_by_restriction ON escalation_records (restriction);
+CREATE INDEX alerted_counters ON budget_counters (budget, starts_at) WHERE alerted > 0 OR refused > 0;
+
+-- The outbox of notifications.
+CREATE TABLE notification_records (
+    id text PRIMARY KEY,
+    receiver text NOT NULL,
+    group_id text NOT NULL,
+    sequence bigint NOT NULL,
+    severity text NOT NULL,
+    status text NOT NULL,
+    attempts bigint NOT NULL,
+    queued_at bigint NOT NULL,
+    due_at bigint NOT NULL,
+    -- The receiver has asked for nothing at all before then.
+    busy_until bigint,
+    note text,
+    -- The body less its concerns. Those may quote agents, so the body is kept only while it is pending.
+    outline bytea NOT NULL,
+    body bytea
+);
+CREATE INDEX pending_notifications ON notification_records (group_id, sequence) WHERE status = 'pending';
+CREATE INDEX notifications_by_time ON notification_records (queued_at);
+
+CREATE TABLE silences (id text PRIMARY KEY, expires_at bigint NOT NULL, body bytea NOT NULL);
+
 CREATE TABLE token_records (name text PRIMARY KEY, hash bytea NOT NULL, body bytea NOT NULL);
 
 CREATE TABLE replicas (name text PRIMARY KEY, seen_at bigint NOT NULL, body bytea NOT NULL);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fleetward_core::Config;
 use fleetward_core::config::Period;
-use fleetward_proto::{Named, Timestamp, UnknownName};
+use fleetward_proto::{Labels, Named, Timestamp, UnknownName};
 use miette::{IntoDiagnostic, WrapErr};
 
 use crate::error::Result;
@@ -47,6 +47,20 @@ pub fn pair(written: &str) -> Result<(String, String), &'static str> {
         }
         _ => Err("expected a name, `=` and a value"),
     }
+}
+
+/// Labels that narrow a choice. Keeping only the last of two would leave the other out, unnoticed.
+pub fn distinct(pairs: Vec<(String, String)>) -> miette::Result<Labels> {
+    let mut labels = Labels::new();
+    for (key, value) in pairs {
+        if labels.insert(key.clone(), value).is_some() {
+            miette::bail!(
+                help = "a run must match every label; run the command once for each value",
+                "the label `{key}` is given twice"
+            );
+        }
+    }
+    Ok(labels)
 }
 
 /// Parses a name. A blank one is most likely an unset shell variable, and would widen a filter.

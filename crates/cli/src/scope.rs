@@ -33,21 +33,12 @@ pub struct ScopeArgs {
 impl ScopeArgs {
     /// `None` if no flag was given.
     pub fn into_scope(self) -> miette::Result<Option<Scope>> {
-        let mut scope = Scope {
+        let scope = Scope {
             fleet: self.fleet,
             agent: self.agent.unwrap_or_default(),
             run: self.run.unwrap_or_default(),
-            ..Scope::default()
+            labels: args::distinct(self.labels)?,
         };
-        for (key, value) in self.labels {
-            // Keeping only the last would leave the others running, unnoticed.
-            if scope.labels.insert(key.clone(), value).is_some() {
-                miette::bail!(
-                    help = "a run must match every label; run the command once for each value",
-                    "the label `{key}` is given twice"
-                );
-            }
-        }
         Ok((scope != Scope::default()).then_some(scope))
     }
 }

@@ -19,6 +19,7 @@ pub mod hold;
 pub mod ids;
 pub mod ledger;
 pub mod memory;
+pub mod notify;
 pub mod policy;
 pub mod prices;
 mod quality;

@@ -7,8 +7,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{
-    BlastRadius, BudgetState, BudgetUnit, EventKind, FindingStatus, HoldState, Measure, OutageRule,
-    Resolution, Reversibility, Role, RunState, Sensitivity, Severity, Verdict,
+    BlastRadius, BudgetState, BudgetUnit, ConcernKind, EventKind, FindingStatus, HoldState,
+    Measure, NotificationState, OutageRule, Resolution, Reversibility, Role, RunState, Sensitivity,
+    Severity, Urgency, Verdict,
 };
 
 use crate::{Authority, Bearing, BeliefState, Trust, Use};
@@ -111,6 +112,9 @@ named! {
     Bearing { Vouched "vouched", Unrated "unrated", Untrusted "untrusted", Secret "secret", Asked "asked", Goal "goal" }
     BudgetUnit { Dollars "dollars", Tokens "tokens", Calls "calls" }
     BudgetState { Open "open", Rerouting "rerouting", NoNewRuns "no_new_runs", Exhausted "exhausted" }
+    ConcernKind { Escalation "escalation", Hold "hold", Incident "incident", Pause "pause", Budget "budget", Order "order" }
+    Urgency { Info "info", Warning "warning", Critical "critical" }
+    NotificationState { Triggered "triggered", Updated "updated", Resolved "resolved" }
     OutageRule { Reads "reads", Allow "allow", Deny "deny" }
     Resolution { Real "real", FalseAlarm "false_alarm", Resumed "resumed" }
     Role { Agent "agent", Viewer "viewer", Operator "operator", Admin "admin" }

@@ -74,6 +74,7 @@ pub(crate) struct Metrics {
     pub(crate) processed: CounterBy,
     pub(crate) skipped: CounterBy,
     pub(crate) stage_failures: CounterBy,
+    pub(crate) notifications: CounterBy,
     pub(crate) remediations: CounterBy,
 }
 
@@ -210,6 +211,13 @@ impl Metrics {
                 "Times a stage went back to its stored position",
             )
             .starting_at_zero(STAGES),
+            notifications: CounterBy::new(
+                all,
+                "notifications",
+                "outcome",
+                "Attempts to deliver notifications, and those given up on",
+            )
+            .starting_at_zero(&["sent", "failed", "abandoned"]),
             remediations: CounterBy::new(
                 all,
                 "remediation_attempts",

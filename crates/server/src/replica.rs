@@ -9,8 +9,9 @@ use fleetward_core::Config;
 use fleetward_proto::{Replica, Timestamp};
 use parking_lot::Mutex;
 
+use crate::gate::check_secrets;
 use crate::plane::Plane;
-use crate::{Options, StartError};
+use crate::{Options, Role, StartError};
 
 const RELOAD_EVERY: Duration = Duration::from_millis(500);
 const REPORT_EVERY: Duration = Duration::from_secs(5);
@@ -30,6 +31,9 @@ fn parse(path: &Path, text: &Text, options: &Options) -> Result<Config, StartErr
         &path.to_string_lossy(),
         text.as_ref().map_err(|why| StartError::Setup(why.clone()))?,
     )?;
+    if options.roles.contains(&Role::Gate) {
+        check_secrets(&config.notifications).map_err(StartError::Setup)?;
+    }
     match config.remediators.iter().find(|name| !options.remediators.contains_key(*name)) {
         None => Ok(config),
         Some(name) => Err(StartError::Setup(format!(

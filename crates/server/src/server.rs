@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::auth::Tokens;
 use crate::detector::Detector;
-use crate::gate::{Gate, Remediation};
+use crate::gate::{Gate, Notifier, Remediation};
 use crate::gateway::{Gateway, Ingest};
 use crate::metrics::Metrics;
 use crate::orders::Orders;
@@ -112,6 +112,7 @@ impl Server {
                     let gate = Gate::new(Arc::clone(&plane), Arc::clone(&remediation));
                     server.spawn(|plane| async move { stage::run(&plane, gate).await });
                     server.spawn_infallible(remediation.run());
+                    server.spawn_infallible(Notifier::run(Arc::clone(&plane)));
                     server.spawn(|plane| async move {
                         tokio::join!(
                             plane.review_fleet(),

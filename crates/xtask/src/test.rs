@@ -18,6 +18,8 @@ pub fn run(args: &[String]) -> Result<()> {
         for_tests.extend(["--skip", "corpus"]);
     }
 
+    crate::tools::ALERTMANAGER.find_or_install()?;
+
     // A compile error should not wait for a broker, nor a broker compete with the compiler.
     // Cargo cannot build doc tests ahead of running them.
     if !for_cargo.contains(&"--doc") {

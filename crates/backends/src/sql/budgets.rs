@@ -128,16 +128,17 @@ impl Session {
         touched_since: Option<Timestamp>,
         limit: u32,
     ) -> Result<Vec<(Account, Counter)>> {
-        let select = "SELECT budget, unit, starts_at, ends_at, holder,
-                          spent, reserved, alerted, refused, closed_at, first_spent_at, last_spent_at, recent
-                      FROM budget_counters";
-        let select = Select::new(select)
-            .and("budget =", Some(&like.budget))
-            .and("unit =", Some(like.unit.name()))
-            .and("starts_at =", Some(like.span.start))
-            .and("ends_at =", Some(like.span.end))
-            .and("touched_at >=", touched_since)
-            .page("spent DESC, holder", limit);
+        let select = counters_like(like, touched_since).page("spent DESC, holder", limit);
+        self.select(select).await?.iter().map(counter).collect()
+    }
+
+    /// Of those, the ones that have raised an alert.
+    pub async fn alerted_counters(
+        &mut self,
+        like: &Account,
+        touched_since: Option<Timestamp>,
+    ) -> Result<Vec<(Account, Counter)>> {
+        let select = counters_like(like, touched_since).push("AND (alerted > 0 OR refused > 0)");
         self.select(select).await?.iter().map(counter).collect()
     }
 
@@ -185,6 +186,18 @@ impl Control {
     pub async fn take_budget_alerts(&mut self) -> Result<Vec<Decision>> {
         self.messages("DELETE FROM budget_alerts RETURNING body", params![]).await
     }
+}
+
+fn counters_like(like: &Account, touched_since: Option<Timestamp>) -> Select<'_> {
+    let select = "SELECT budget, unit, starts_at, ends_at, holder,
+                          spent, reserved, alerted, refused, closed_at, first_spent_at, last_spent_at, recent
+                      FROM budget_counters";
+    Select::new(select)
+        .and("budget =", Some(&like.budget))
+        .and("unit =", Some(like.unit.name()))
+        .and("starts_at =", Some(like.span.start))
+        .and("ends_at =", Some(like.span.end))
+        .and("touched_at >=", touched_since)
 }
 
 fn counter_row<'a>(account: &'a Account, counter: &Counter, now: Timestamp) -> Vec<Param<'a>> {

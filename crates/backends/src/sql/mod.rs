@@ -11,6 +11,7 @@ mod events;
 mod holds;
 mod incidents;
 mod ledger;
+mod notifications;
 mod outbox;
 mod pool;
 mod positions;
@@ -34,6 +35,7 @@ use tokio::sync::Mutex;
 
 pub use self::cases::Cases;
 pub use self::control::{Control, Versions};
+pub use self::notifications::Waiting;
 pub use self::outbox::{Call, Outcome};
 pub use self::positions::{Positions, Progress};
 pub use self::query::page_size;

@@ -23,6 +23,17 @@ pub enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    /// The status, and when the next attempt is due.
+    pub(super) fn columns(self) -> (&'static str, Option<Timestamp>) {
+        match self {
+            Self::Done => ("done", None),
+            Self::RetryAt(due) => ("pending", Some(due)),
+            Self::Failed => ("failed", None),
+        }
+    }
+}
+
 impl Control {
     pub async fn enqueue(&mut self, calls: &[Call], due: Timestamp) -> Result<()> {
         let rows = calls.iter().filter_map(|Call { remediator, undo, request, .. }| {
@@ -98,11 +109,7 @@ impl Session {
 
     /// Returns false if the call had been settled or cancelled already.
     pub async fn settle_call(&mut self, call: &Call, outcome: Outcome, note: &str) -> Result<bool> {
-        let (status, due) = match outcome {
-            Outcome::Done => ("done", None),
-            Outcome::RetryAt(due) => ("pending", Some(due)),
-            Outcome::Failed => ("failed", None),
-        };
+        let (status, due) = outcome.columns();
         let query =
             "UPDATE remediation_records SET status = $2, due_at = coalesce($3, due_at), note = $4
                      WHERE id = $1 AND status = 'pending'";

@@ -15,6 +15,7 @@ mod hook;
 mod incidents;
 mod init;
 mod ledger;
+mod notifications;
 mod policy;
 mod proof;
 mod replay;
@@ -25,6 +26,7 @@ mod resume;
 mod runs;
 mod serve;
 mod severity;
+mod silences;
 mod status;
 mod tail;
 mod timeline;
@@ -65,6 +67,10 @@ pub enum Command {
     Incidents(incidents::Args),
     /// Show how budgets stand, or raise one
     Budgets(budgets::Args),
+    /// List notifications, see how one would be routed, or send a test
+    Notifications(notifications::Args),
+    /// List, add and end silences, which hold back notifications
+    Silences(silences::Args),
     /// List runs
     Runs(runs::Args),
     /// Show a run's events and decisions, oldest first
@@ -127,6 +133,8 @@ impl Command {
             Self::Escalations(args) => args.run(cx).await,
             Self::Incidents(args) => args.run(cx).await,
             Self::Budgets(args) => args.run(cx).await,
+            Self::Notifications(args) => args.run(cx).await,
+            Self::Silences(args) => args.run(cx).await,
             Self::Runs(args) => args.run(cx).await,
             Self::Timeline(args) => args.run(cx).await,
             Self::Tail(args) => args.run(cx).await,

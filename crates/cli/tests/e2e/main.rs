@@ -36,6 +36,7 @@ mod kill_switch;
 mod ledger;
 mod memory;
 mod metrics;
+mod notifications;
 mod outages;
 mod remediation;
 mod traces;

@@ -125,7 +125,7 @@ fn weight(age: Duration) -> f64 {
 pub(super) struct Terms<'a> {
     account: &'a Account,
     budget: &'a Budget,
-    limit: u64,
+    pub(super) limit: u64,
 }
 
 impl<'a> Terms<'a> {
@@ -136,6 +136,11 @@ impl<'a> Terms<'a> {
     fn amount_at(&self, Fraction(share): Fraction) -> u64 {
         let millionths = (share * 1e6).round() as u128;
         (u128::from(self.limit) * millionths).div_ceil(1_000_000) as u64
+    }
+
+    /// The amounts at which it alerts.
+    pub(super) fn levels(&self) -> impl Iterator<Item = u64> {
+        self.budget.ladder.alerts.iter().map(|level| self.amount_at(*level)).chain([self.limit])
     }
 
     fn has_reached(&self, step: Option<Fraction>, counter: &Counter) -> bool {
@@ -167,9 +172,10 @@ impl<'a> Terms<'a> {
         let is_closed = self.has_reached(ladder.no_new_runs, counter);
         counter.closed_at = is_closed.then(|| counter.closed_at.unwrap_or(now));
 
-        let levels = ladder.alerts.iter().map(|level| self.amount_at(*level)).chain([self.limit]);
-        let level =
-            levels.filter(|level| (counter.alerted + 1..=counter.spent).contains(level)).max()?;
+        let level = self
+            .levels()
+            .filter(|level| (counter.alerted + 1..=counter.spent).contains(level))
+            .max()?;
         counter.alerted = level;
         let effect = match self.state(counter) {
             _ if self.budget.alert_only => "it only alerts",

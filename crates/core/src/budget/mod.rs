@@ -5,6 +5,7 @@
 
 mod amounts;
 mod books;
+mod concern;
 mod counter;
 mod period;
 mod reservation;

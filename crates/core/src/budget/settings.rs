@@ -45,7 +45,7 @@ pub struct Budget {
     pub(super) each: Option<Each>,
     pub(super) ladder: Ladder,
     pub(super) reroute_to: Option<String>,
-    selector: Selector,
+    pub(super) selector: Selector,
     per: Per,
     zone: TimeZone,
 }

@@ -20,6 +20,7 @@ use crate::budget::{Budgets, ReservationSettings};
 use crate::detect::DetectorSettings;
 use crate::fleet::{AgentLimits, FleetSettings};
 use crate::gate::GateSettings;
+use crate::notify::Notifications;
 use crate::policy::Policy;
 use crate::prices::Prices;
 use crate::{Subject, ids};
@@ -128,6 +129,7 @@ struct File {
     reservations: ReservationSettings,
     prices: Prices,
     fleet: FleetSettings,
+    notifications: Notifications,
     limits: Limits,
     remediation: Remediation,
 }
@@ -163,9 +165,10 @@ pub struct Config {
     pub reservations: ReservationSettings,
     pub prices: Prices,
     pub fleet: FleetSettings,
+    pub notifications: Notifications,
     pub limits: Limits,
     pub remediation: Remediation,
-    /// Every remediator that the file names.
+    /// Every remediator that the file names, but for its own webhooks.
     pub remediators: Vec<String>,
     defaults: Arc<Settings>,
     overrides: Vec<Override<Written>>,
@@ -185,7 +188,12 @@ impl Config {
     pub fn parse(name: &str, yaml: &str) -> Result<Self, ConfigError> {
         let yaml = yaml.trim_start_matches('\u{feff}');
         let file: Option<File> = error::parse(name, yaml)?;
-        let config = Self::new(file.unwrap_or_default(), &Written::parse(name, yaml)?);
+        let mut config = Self::new(file.unwrap_or_default(), &Written::parse(name, yaml)?);
+        // With no place given no line is quoted, and the fault may be a pasted secret.
+        config.notifications.check(&config.remediators).map_err(|why| {
+            ConfigError::new(name, yaml, None, &format!("under `notifications`: {why}"))
+        })?;
+        config.remediators.retain(|name| config.notifications.webhook(name).is_none());
         for index in 0..config.overrides.len() {
             config.merge(&[index]).map_err(|cause| {
                 let message = format!("override {} does not fit the defaults: {cause}", index + 1);
@@ -206,6 +214,7 @@ impl Config {
             reservations: file.reservations,
             prices: file.prices,
             fleet: file.fleet,
+            notifications: file.notifications,
             limits: file.limits,
             remediation: file.remediation,
             defaults: Arc::new(file.defaults),

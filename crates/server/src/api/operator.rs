@@ -73,6 +73,11 @@ calls! {
         Operator move_belief(MoveBeliefRequest) -> BeliefRecord;
         Viewer list_budgets(ListBudgetsRequest) -> ListBudgetsResponse;
         Operator raise_budget(RaiseBudgetRequest) -> BudgetRaise;
+        Viewer list_notifications(ListNotificationsRequest) -> ListNotificationsResponse;
+        Operator test_notification(TestNotificationRequest) -> TestNotificationResponse;
+        Viewer list_silences(ListSilencesRequest) -> ListSilencesResponse;
+        Operator create_silence(CreateSilenceRequest) -> Silence;
+        Operator end_silence(EndSilenceRequest) -> Silence;
         Operator set_severity(SetSeverityRequest) -> Restriction;
         Operator resume(ResumeRequest) -> ResumeResponse;
         Operator resolve_escalation(ResolveEscalationRequest) -> Escalation;

@@ -3,6 +3,8 @@
 mod budgets;
 mod expiry;
 mod fleet;
+mod notify;
+mod outbox;
 mod remediation;
 mod rulings;
 
@@ -16,6 +18,7 @@ use fleetward_proto::{Notice, Progress, Signal, Timestamp, Watermark};
 use tokio::time::Instant;
 
 pub(crate) use self::fleet::withdrawn_dimensions;
+pub(crate) use self::notify::{Notifier, check_secrets};
 pub(crate) use self::remediation::Remediation;
 use self::rulings::Rulings;
 use crate::plane::Plane;

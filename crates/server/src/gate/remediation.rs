@@ -10,24 +10,20 @@ use fleetward_core::admit;
 use fleetward_proto::remediator_client::RemediatorClient;
 use fleetward_proto::{Signal, Timestamp};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
 use super::fleet::Surroundings;
+use super::notify::{Courier, Letter};
+use super::outbox::{self, CLAIM_MARGIN, Outbox};
 use super::rulings::Rulings;
 use crate::StartError;
 use crate::plane::Plane;
 
-const POLL_EVERY: Duration = Duration::from_millis(250);
-const MOST_IN_FLIGHT: usize = 256;
-const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
-/// A claim outlasts its call by this much, for storing the outcome.
-const CLAIM_MARGIN: Duration = Duration::from_secs(2);
-
 pub(crate) struct Remediation {
     plane: Arc<Plane>,
     endpoints: HashMap<String, RemediatorClient<Channel>>,
+    courier: Courier,
     work: Notify,
 }
 
@@ -48,6 +44,7 @@ impl Remediation {
         Ok(Arc::new(Self {
             plane,
             endpoints: addresses.iter().map(connect).collect::<Result<_, _>>()?,
+            courier: Courier::default(),
             work: Notify::new(),
         }))
     }
@@ -57,22 +54,12 @@ impl Remediation {
     }
 
     pub(crate) async fn run(self: Arc<Self>) {
-        let mut in_flight = JoinSet::new();
-        loop {
-            tokio::select! {
-                () = self.plane.stopping.cancelled() => return,
-                () = self.work.notified() => {}
-                () = tokio::time::sleep(POLL_EVERY) => {}
-                Some(_) = in_flight.join_next() => while in_flight.try_join_next().is_some() {},
-            }
-            match self.claim(MOST_IN_FLIGHT - in_flight.len()).await {
-                Ok(calls) => calls
-                    .into_iter()
-                    .for_each(|call| drop(in_flight.spawn(Arc::clone(&self).deliver(call)))),
-                Err(error) => tracing::debug!(%error, "the outbox cannot be read"),
-            }
-        }
+        outbox::empty(&self, &self.plane, &self.work).await;
     }
+}
+
+impl Outbox for Remediation {
+    type Item = Call;
 
     async fn claim(&self, most: usize) -> Result<Vec<Call>> {
         let sql = &self.plane.backends.sql;
@@ -106,21 +93,27 @@ impl Remediation {
             Err(why) if cannot_undo => self.settle(&call, Outcome::Failed, &why).await,
             Err(why) if call.attempts >= settings.attempts.get() => self.give_up(&call, &why).await,
             Err(why) => {
-                let backoff = settings
-                    .backoff
-                    .0
-                    .saturating_mul(2_u32.saturating_pow(call.attempts - 1))
-                    .min(LONGEST_BACKOFF);
-                let jittered = backoff.mul_f64(rand::random_range(0.75..=1.0));
-                self.settle(&call, Outcome::RetryAt(Timestamp::now() + jittered), &why).await
+                let wait = outbox::backoff(settings.backoff.0, call.attempts);
+                self.settle(&call, Outcome::RetryAt(Timestamp::now() + wait), &why).await
             }
         };
         if let Err(error) = stored {
             tracing::warn!(%error, call.remediator, "the outcome of a call was not stored, so it will be made again");
         }
     }
+}
 
+impl Remediation {
     async fn attempt(&self, call: &Call, deadline: Duration) -> Result<String, Status> {
+        if let Some(webhook) = self.plane.config.load_full().notifications.webhook(&call.remediator)
+        {
+            let letter =
+                Letter::remedy(webhook, &call.request, call.undo).map_err(Status::internal)?;
+            let sent = self.courier.send(letter, deadline).await;
+            return sent
+                .map(|()| String::new())
+                .map_err(|failure| Status::unavailable(failure.why));
+        }
         let mut endpoint = self
             .endpoints
             .get(&call.remediator)

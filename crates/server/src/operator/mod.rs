@@ -7,6 +7,7 @@ mod fleet;
 mod history;
 mod holds;
 mod ledger;
+mod notifications;
 mod restrictions;
 mod status;
 mod tokens;

@@ -29,6 +29,14 @@ pub const REDIS: Tool = Tool {
     is_usable: |_| true,
 };
 
+pub const ALERTMANAGER: Tool = Tool {
+    name: "Alertmanager",
+    program: "prometheus-alertmanager",
+    formula: "alertmanager",
+    installers: &[Apt("prometheus-alertmanager")],
+    is_usable: |_| true,
+};
+
 pub const JAVA: Tool = Tool {
     name: "Java 17 or later",
     program: "java",
