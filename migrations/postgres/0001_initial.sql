@@ -102,6 +102,7 @@ CREATE TABLE decision_records (
     hash bytea NOT NULL,
     body bytea NOT NULL
 );
+CREATE INDEX interventions_by_time ON decision_records (decided_at) WHERE verdict <> 'allow';
 -- Not unique, so that a forged row cannot stop the recorder by taking its next number.
 CREATE INDEX decisions_by_place ON decision_records (chain, entry);
 CREATE INDEX decisions_by_run ON decision_records (run);
@@ -348,6 +349,19 @@ CREATE TABLE version_totals (
     score_sum double precision NOT NULL,
     PRIMARY KEY (agent, version)
 );
+
+-- The last day of each agent, by five minutes. The agent '' is the whole fleet.
+CREATE TABLE agent_activity (
+    bucket bigint NOT NULL,
+    agent text COLLATE "C" NOT NULL,
+    calls bigint NOT NULL,
+    failures bigint NOT NULL,
+    cost_micros bigint NOT NULL,
+    PRIMARY KEY (bucket, agent)
+);
+
+-- The console's sessions and sign-in links, by the hash of their secret.
+CREATE TABLE sign_ins (hash bytea PRIMARY KEY, token text NOT NULL, bond bytea NOT NULL, expires_at bigint NOT NULL);
 
 -- Each agent's baselines.
 CREATE TABLE agent_watches (agent text PRIMARY KEY, state text NOT NULL);

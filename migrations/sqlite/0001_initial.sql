@@ -102,6 +102,7 @@ CREATE TABLE decision_records (
     hash blob NOT NULL,
     body blob NOT NULL
 );
+CREATE INDEX interventions_by_time ON decision_records (decided_at) WHERE verdict <> 'allow';
 -- Not unique, so that a forged row cannot stop the recorder by taking its next number.
 CREATE INDEX decisions_by_place ON decision_records (chain, entry);
 CREATE INDEX decisions_by_run ON decision_records (run);
@@ -348,6 +349,19 @@ CREATE TABLE version_totals (
     score_sum real NOT NULL,
     PRIMARY KEY (agent, version)
 );
+
+-- The last day of each agent, by five minutes. The agent '' is the whole fleet.
+CREATE TABLE agent_activity (
+    bucket integer NOT NULL,
+    agent text NOT NULL,
+    calls integer NOT NULL,
+    failures integer NOT NULL,
+    cost_micros integer NOT NULL,
+    PRIMARY KEY (bucket, agent)
+) WITHOUT ROWID;
+
+-- The console's sessions and sign-in links, by the hash of their secret.
+CREATE TABLE sign_ins (hash blob PRIMARY KEY, token text NOT NULL, bond blob NOT NULL, expires_at integer NOT NULL);
 
 -- Each agent's baselines.
 CREATE TABLE agent_watches (agent text PRIMARY KEY, state text NOT NULL);

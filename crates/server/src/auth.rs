@@ -127,6 +127,13 @@ impl Tokens {
         .await
     }
 
+    /// The valid token of this name, with the hash of its secret.
+    pub(crate) fn named(&self, name: &str) -> Option<(TokenHash, Arc<Caller>)> {
+        let valid = self.valid.load();
+        let (hash, caller) = valid.iter().find(|(_, caller)| caller.name() == name)?;
+        Some((hash.clone(), Arc::clone(caller)))
+    }
+
     /// `authorization` is the header's value.
     pub(crate) async fn authenticate(
         &self,

@@ -32,6 +32,6 @@ pub use api::{Failure, Outcome};
 pub use auth::Caller;
 pub use fleetward_backends::{Cluster, Location, keys};
 pub use gateway::Gateway;
-pub use operator::Operator;
+pub use operator::{Operator, desk};
 pub use options::{Options, Role};
 pub use server::{Server, StartError, TaskDied};

@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::command::{Run, cargo};
-use crate::{folders, tools};
 use crate::services::Services;
+use crate::{folders, tools};
 
 pub fn run(args: &[String]) -> Result<()> {
     let target = folders::target();
@@ -31,9 +31,16 @@ fn install_agent_control() -> Result<PathBuf> {
     let environment = folders::cache()?.join("agent-control");
     let server = environment.join("bin/agent-control-server");
     if !server.exists() {
-        Command::new(tools::NEWER_PYTHON.find_or_install()?).args(["-m", "venv"]).arg(&environment).run_on_stderr()?;
-        let packages = ["agent-control-server==8.15.0", "agent-control-sdk==8.15.0", "psycopg[binary]"];
-        Command::new(environment.join("bin/pip")).args(["install", "--quiet"]).args(packages).run_on_stderr()?;
+        Command::new(tools::NEWER_PYTHON.find_or_install()?)
+            .args(["-m", "venv"])
+            .arg(&environment)
+            .run_on_stderr()?;
+        let packages =
+            ["agent-control-server==8.15.0", "agent-control-sdk==8.15.0", "psycopg[binary]"];
+        Command::new(environment.join("bin/pip"))
+            .args(["install", "--quiet"])
+            .args(packages)
+            .run_on_stderr()?;
     }
     Ok(server)
 }

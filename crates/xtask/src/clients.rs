@@ -8,11 +8,15 @@ use anyhow::Result;
 use crate::command::Run;
 use crate::{folders, tools};
 
-const FOLDERS: [&str; 3] = ["sdks/python", "sdks/typescript", "tests/integrations"];
+const FOLDERS: [&str; 4] =
+    ["sdks/python", "sdks/typescript", "tests/console", "tests/integrations"];
 
 /// `task` is `lint` or `test`. Tests run against the debug binary, which must be built.
 pub fn check(task: &str) -> Result<()> {
-    let programs = [tools::PYTHON.find_or_install()?, tools::NODE.find_or_install()?];
+    let mut programs = vec![tools::PYTHON.find_or_install()?, tools::NODE.find_or_install()?];
+    if task == "test" && env::var_os("CHROMIUM").is_none() {
+        programs.push(tools::CHROMIUM.find_or_install()?);
+    }
     let theirs = programs.iter().filter_map(|program| Some(program.parent()?.to_owned()));
     let path = env::join_paths(theirs.chain(tools::path_folders()))?;
     FOLDERS.iter().map(|folder| folders::workspace().join(folder)).try_for_each(|folder| {

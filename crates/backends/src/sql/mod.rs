@@ -1,7 +1,9 @@
 //! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
 
+mod activity;
 mod audit;
 mod beliefs;
+mod browse;
 mod budgets;
 mod cases;
 mod control;
@@ -13,14 +15,17 @@ mod incidents;
 mod ledger;
 mod notifications;
 mod outbox;
+mod outline;
 mod pool;
 mod positions;
 mod query;
 mod replicas;
 mod restrictions;
+mod roster;
 mod runs;
 mod session;
 mod sightings;
+mod sign_ins;
 mod tallies;
 mod tokens;
 
@@ -33,14 +38,19 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{Connection, PgConnection, SqlitePool};
 use tokio::sync::Mutex;
 
+pub use self::activity::{Activity, BUCKET, WHOLE_FLEET, start_of_last};
+pub use self::browse::{DecisionFilter, Delivery};
 pub use self::cases::Cases;
 pub use self::control::{Control, Versions};
 pub use self::notifications::Waiting;
 pub use self::outbox::{Call, Outcome};
+pub use self::outline::Stretch;
 pub use self::positions::{Positions, Progress};
 pub use self::query::page_size;
 pub(crate) use self::query::{Param, params};
+pub use self::roster::{Ranking, Roster};
 pub use self::session::Session;
+pub use self::sign_ins::SignIn;
 pub use self::tokens::TokenHash;
 use crate::keys::Keys;
 use crate::{Error, Result};

@@ -8,6 +8,7 @@ use fleetward_core::fleet::{AgentWatch, Dependency, FAILURES_KEPT, Totals, Versi
 use fleetward_proto::{Admitted, Event, Timestamp};
 use prost::Message;
 
+use super::session::Row;
 use super::{Session, params};
 use crate::Result;
 
@@ -22,6 +23,7 @@ impl Session {
         events: &[Admitted],
         new_runs: &HashSet<(String, String)>,
     ) -> Result<()> {
+        self.tally_activity(events).await?;
         let events: Vec<_> = events
             .iter()
             .filter_map(|admitted| Some((admitted, admitted.event.as_ref()?)))
@@ -165,6 +167,7 @@ impl Session {
     }
 
     pub async fn forget_old_tallies(&mut self, now: Timestamp) -> Result<()> {
+        self.forget_old_activity(now).await?;
         self.execute(
             "DELETE FROM dependency_failures WHERE failed_at < $1",
             params![now - FAILURES_KEPT],
@@ -194,20 +197,7 @@ impl Session {
                 .map(serde_json::from_str)
                 .transpose()?
                 .unwrap_or_default();
-            versions.push(VersionTotals {
-                identity: row.message(2)?,
-                first_seen_at: Timestamp::from_micros(row.get(3)?),
-                last_seen_at: Timestamp::from_micros(row.get(4)?),
-                runs: row.count(5)?,
-                totals: Totals {
-                    calls: row.count(6)?,
-                    failures: row.count(7)?,
-                    tokens: row.count(8)?,
-                    cost_micros: row.count(9)?,
-                    scores: row.count(10)?,
-                    score_sum: row.get(11)?,
-                },
-            });
+            versions.push(version_totals(&row, 2)?);
         }
         Ok(agents)
     }
@@ -243,4 +233,22 @@ impl Session {
             last <= last_before.micros() && self.execute(query, params![last, now]).await? == 1;
         Ok(won.then(|| if last == 0 { last_before } else { Timestamp::from_micros(last) }))
     }
+}
+
+/// Reads the columns of `version_totals` from `body` on, which is column `at`.
+pub(super) fn version_totals(row: &Row, at: usize) -> Result<VersionTotals> {
+    Ok(VersionTotals {
+        identity: row.message(at)?,
+        first_seen_at: Timestamp::from_micros(row.get(at + 1)?),
+        last_seen_at: Timestamp::from_micros(row.get(at + 2)?),
+        runs: row.count(at + 3)?,
+        totals: Totals {
+            calls: row.count(at + 4)?,
+            failures: row.count(at + 5)?,
+            tokens: row.count(at + 6)?,
+            cost_micros: row.count(at + 7)?,
+            scores: row.count(at + 8)?,
+            score_sum: row.get(at + 9)?,
+        },
+    })
 }

@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -5,7 +6,7 @@ use std::time::Duration;
 use clap::value_parser;
 use fleetward_proto::DEFAULT_ADDRESS;
 use fleetward_server::keys::KeySource;
-use fleetward_server::{Cluster, Location, Options, Role, Server};
+use fleetward_server::{Cluster, Location, Options, Role};
 use miette::{IntoDiagnostic, Report, WrapErr, miette};
 use serde_json::json;
 
@@ -13,6 +14,7 @@ use crate::args;
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{Table, format, logs};
+use crate::plane::{self, Console};
 use crate::signals::Signals;
 
 /// No flag, since any user of the machine can read a process's arguments.
@@ -86,12 +88,12 @@ impl Args {
         let options = self.into_options(cx)?;
         // Listening from before the start, so that no signal falls between the two.
         let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;
-        let mut server = tokio::select! {
-            started = Server::start(options.clone()) => started.map_err(Report::new)?,
+        let (mut server, console) = tokio::select! {
+            started = plane::start(options.clone()) => started.map_err(Report::new)?,
             () = signals.next() => return Ok(()),
         };
         // A plane must not stop because nobody reads its stdout.
-        let _ = announce(server.address(), &options, cx);
+        let _ = announce(server.address(), &console, &options, cx).await;
 
         tokio::select! {
             failure = server.failed() => return Err(Report::new(failure).into()),
@@ -179,9 +181,20 @@ fn usual_drain_delay(options: &Options) -> Duration {
     Duration::from_secs(if is_balanced { 5 } else { 0 })
 }
 
-fn announce(address: SocketAddr, options: &Options, cx: &Context) -> Result {
+async fn announce(
+    address: SocketAddr,
+    console: &Console,
+    options: &Options,
+    cx: &Context,
+) -> Result {
     let url = format!("http://{address}");
     let listening = format!("Fleetward is listening on {url}");
+    // A log must not let its readers into a plane that they can reach.
+    let is_private = address.ip().is_loopback() || std::io::stdout().is_terminal();
+    let link = match options.token_folder.as_ref().filter(|_| is_private && !cx.out.json) {
+        Some(folder) => console.link(&url.replace("//0.0.0.0:", "//127.0.0.1:"), folder).await,
+        None => None,
+    };
     cx.out.show(&json!({ "url": url, "message": listening }), |_| {
         cx.out.line(&listening)?;
         let mut fields = Table::fields();
@@ -207,7 +220,12 @@ fn announce(address: SocketAddr, options: &Options, cx: &Context) -> Result {
             }
             fields.field("Try", status);
         }
-        cx.out.table(fields)
+        cx.out.table(fields)?;
+        // On a line of its own, where it is never wrapped.
+        match &link {
+            Some(link) => cx.out.paragraph(format_args!("Open the console: {link}")),
+            None => Ok(()),
+        }
     })
 }
 

@@ -24,6 +24,7 @@ macro_rules! on_both_backends {
 mod access;
 mod budgets;
 mod cluster;
+mod console;
 mod corpus;
 mod docs;
 mod durability;

@@ -18,6 +18,7 @@ on_both_backends!(
     a_remediator_that_keeps_failing_escalates_once,
     a_dead_remediator_pauses_no_run_that_was_only_steered,
     a_rollback_that_nothing_can_carry_out_escalates,
+    a_person_rolls_back_from_the_console,
 );
 
 #[derive(Clone, Copy)]
@@ -156,4 +157,34 @@ async fn a_dead_remediator_pauses_no_run_that_was_only_steered(backend: Backend)
     assert_eq!(plane.observe(&stuck(&who, 1..=4)).await, ["steer"]);
     plane.sql_becomes("SELECT run FROM escalations", &["r1"]).await;
     assert_eq!(plane.observe(&[healthy_step(&who, 5)]).await, ["steer"]);
+}
+
+async fn a_person_rolls_back_from_the_console(backend: Backend) {
+    let (plane, heard) = start(backend, 10, "", &[Answer::Done]).await;
+    plane.observe(&stuck(&run("support", "s1"), 1..=20)).await;
+    plane.observe(&stuck(&run("research", "r1"), 1..=20)).await;
+    plane.settle().await;
+    let console = Console::sign_in(&plane, ADMIN_TOKEN).await;
+    let page_of = async |agent| {
+        let listed = plane.call("list_escalations", json!({ "agent": agent })).await;
+        format!("/escalations/{}", text(&listed["escalations"][0]["id"]))
+    };
+
+    let (status, refusal) = console.post(&page_of("support").await, "action=roll_back").await;
+    assert!(status == 400 && refusal.contains("to carry out a rollback"), "{refusal}");
+    let (_, order) = console.post(&page_of("research").await, "action=roll_back").await;
+    eventually("the page shows the remediator's answer", async || {
+        console.page(&order).await.contains("scaled to zero").then_some(())
+    })
+    .await;
+    let key = order.trim_start_matches("/restrictions/");
+    assert!(heard.lock().contains(&format!("do rollback {key}")));
+
+    // Resuming the run undoes the gate's remedies, and leaves the person's rollback alone.
+    console.post(&page_of("research").await, "action=resume").await;
+    assert_eq!(plane.may_act(&run("research", "r1")).await, "allow");
+    assert_eq!(
+        plane.sql("SELECT status FROM remediations WHERE measure = 'rollback'").await,
+        ["done"]
+    );
 }

@@ -18,6 +18,7 @@ mod loops;
 mod meter;
 mod pace;
 mod pairing;
+mod retrace;
 mod run;
 mod settings;
 mod step;
@@ -30,6 +31,7 @@ mod windows;
 pub use self::baseline::{Baseline, Spike};
 pub use self::condition::Condition;
 pub use self::detector::{Detector, Seen, Suspicion};
+pub use self::retrace::{Reading, StepCounter, retrace};
 pub use self::settings::{
     CostSettings, CustomDetector, DetectorSettings, DriftSettings, ErrorSettings, LoopSettings,
     Positive,

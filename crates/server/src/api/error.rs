@@ -9,14 +9,14 @@ use tonic::metadata::MetadataValue;
 pub type Outcome<T> = Result<T, Failure>;
 
 #[derive(Debug)]
-pub struct Failure(pub(crate) Refusal);
+pub struct Failure(pub Refusal);
 
 impl Failure {
     pub(crate) fn new(code: Code, reason: impl Into<String>) -> Self {
         Self(Refusal::new(code, reason))
     }
 
-    pub(crate) fn http_status(&self) -> StatusCode {
+    pub fn http_status(&self) -> StatusCode {
         statuses(self.0.code).1
     }
 

@@ -1,4 +1,5 @@
-//! The operator's calls: one table gives each its role, its gRPC method and its HTTP route.
+//! The operator's calls: one table gives each its role, its gRPC method, its HTTP route and
+//! its method for the console.
 
 use axum::extract::State;
 use axum::routing::{get, post};
@@ -10,6 +11,7 @@ use super::grpc::{self, Replies, Reply};
 use super::http::{self, Call};
 use super::{Failure, Outcome};
 use crate::operator::Operator;
+use crate::operator::desk::Desk;
 
 macro_rules! calls {
     (
@@ -30,6 +32,13 @@ macro_rules! calls {
                 let (caller, request) = grpc::open(&self.gateway, request).await?;
                 caller.needs(Role::$stream_role).map_err(Failure)?;
                 Ok(Response::new(grpc::replies(&self.gateway, Operator::$stream_name(self, caller, request).await?)))
+            })+
+        }
+
+        impl Desk {
+            $(pub async fn $name(&self, request: $request) -> Outcome<$response> {
+                self.caller.needs(Role::$role)?;
+                self.operator.$name(&self.caller, request).await
             })+
         }
 

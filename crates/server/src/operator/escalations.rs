@@ -89,7 +89,7 @@ impl Operator {
         Ok(resolved)
     }
 
-    async fn escalation(&self, id: &str) -> Outcome<Escalation> {
+    pub(super) async fn escalation(&self, id: &str) -> Outcome<Escalation> {
         admit::required("id", id)?;
         self.read().await?.escalation(id).await?.ok_or_else(|| no_such("escalation", id))
     }

@@ -2,6 +2,7 @@
 
 mod beliefs;
 mod budgets;
+pub mod desk;
 mod escalations;
 mod fleet;
 mod history;
@@ -9,6 +10,7 @@ mod holds;
 mod ledger;
 mod notifications;
 mod restrictions;
+mod rollback;
 mod status;
 mod tokens;
 
@@ -27,11 +29,12 @@ use crate::plane::Plane;
 pub struct Operator {
     pub gateway: Arc<Gateway>,
     plane: Arc<Plane>,
+    sessions: desk::KnownSessions,
 }
 
 impl Operator {
     pub(crate) fn new(gateway: Arc<Gateway>) -> Self {
-        Self { plane: Arc::clone(&gateway.plane), gateway }
+        Self { plane: Arc::clone(&gateway.plane), gateway, sessions: Default::default() }
     }
 
     async fn read(&self) -> Outcome<Session> {

@@ -27,8 +27,13 @@ impl Operator {
         caller: &Caller,
         request: RestrictRequest,
     ) -> Outcome<Restriction> {
-        if !matches!(request.measure(), Measure::Kill | Measure::Pause | Measure::Suspend) {
-            return Err(Refusal::invalid("`measure` must be kill, pause or suspend").into());
+        if !matches!(
+            request.measure(),
+            Measure::Kill | Measure::Pause | Measure::Suspend | Measure::Rollback
+        ) {
+            return Err(
+                Refusal::invalid("`measure` must be kill, pause, suspend or rollback").into()
+            );
         }
 
         let scope = admit::scope(request.scope.unwrap_or_default())?;
@@ -44,6 +49,9 @@ impl Operator {
             ..Restriction::default()
         };
         tracing::warn!(by = order.ordered_by, scope = ?named, reason = ?order.reason, "{} ordered", order.measure());
+        if order.measure() == Measure::Rollback {
+            return self.roll_back(order).await;
+        }
 
         // A task of its own, so that the order goes through even if its caller hangs up.
         let (plane, copy) = (Arc::clone(&self.plane), order.clone());

@@ -16,7 +16,8 @@ use crate::recorder::Recorder;
 use crate::replica::GONE_AFTER;
 use crate::stage::{Stage, lag};
 
-const LIVE_FOR: Duration = Duration::from_mins(10);
+/// How long after it was last heard from a run still counts as live.
+pub const LIVE_FOR: Duration = Duration::from_mins(10);
 const DEADLINE: Duration = Duration::from_secs(3);
 
 impl Operator {

@@ -87,6 +87,14 @@ pub const PROMTOOL: Tool = Tool {
     is_usable: |_| true,
 };
 
+pub const CHROMIUM: Tool = Tool {
+    name: "Chromium",
+    program: "chromium",
+    formula: "chromium",
+    installers: &[Apt("chromium")],
+    is_usable: |_| true,
+};
+
 // Pinned, so that a new release's opinions cannot fail an unchanged tree.
 pub const BUF: Tool = Tool {
     name: "buf",

@@ -57,7 +57,8 @@ impl Args {
             return Err(miette!("the plane did not do all that it should have").into());
         }
         if self.keep {
-            story::invite(&record, if cx.out.json { cx.out.aside() } else { cx.out })
+            let link = plane.console_link().await.unwrap_or_else(|| record.url.clone());
+            story::invite(&record, &link, if cx.out.json { cx.out.aside() } else { cx.out })
         } else if cx.out.json {
             Ok(())
         } else {

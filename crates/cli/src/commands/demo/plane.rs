@@ -13,11 +13,13 @@ use tempfile::TempDir;
 
 use super::fleet::FALLBACK_MODEL;
 use crate::error::Result;
+use crate::plane::{self, Console};
 
 const CONFIG_FILE: &str = "fleetward.yaml";
 
 pub struct Plane {
     server: Server,
+    console: Console,
     folder: TempDir,
 }
 
@@ -35,13 +37,17 @@ impl Plane {
             ledger_key: KeySource::Folder(folder.path().into()),
             remediators: Default::default(),
         };
-        let server = Server::start(options).await.map_err(Report::new)?;
-        Ok(Self { server, folder })
+        let (server, console) = plane::start(options).await.map_err(Report::new)?;
+        Ok(Self { server, console, folder })
     }
 
     /// With the tokens of the first start, whatever the environment says.
     pub fn connection(&self) -> Connection {
         Connection::new(self.server.address()).with_data_folder(self.folder())
+    }
+
+    pub async fn console_link(&self) -> Option<String> {
+        self.console.link(&format!("http://{}", self.server.address()), self.folder()).await
     }
 
     pub fn folder(&self) -> &Path {

@@ -95,8 +95,10 @@ fn tell_kill(kill: &Kill, out: Output) -> Result {
 }
 
 /// How to point other commands at a plane that is kept.
-pub fn invite(record: &Record, out: Output) -> Result {
-    out.paragraph("The plane is still running. In another terminal:")?;
+pub fn invite(record: &Record, console: &str, out: Output) -> Result {
+    out.paragraph("The plane is still running. Open its console:")?;
+    out.paragraph(format_args!("    {console}"))?;
+    out.paragraph("Or, in another terminal:")?;
     let data = record.data.display().to_string().replace('\'', r"'\''");
     out.paragraph(format_args!("    export FLEETWARD_URL={} FLEETWARD_DATA='{data}'", record.url))?;
     out.line("    unset FLEETWARD_TOKEN")?;

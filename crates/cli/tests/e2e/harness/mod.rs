@@ -1,5 +1,6 @@
 //! A plane made of real processes, and short ways to talk to it.
 
+mod console;
 mod events;
 mod link;
 mod process;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+pub use self::console::Console;
 pub use self::events::*;
 pub use self::link::Link;
 pub use self::process::{ADMIN_TOKEN, Process};

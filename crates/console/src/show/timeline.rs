@@ -1,0 +1,184 @@
+//! A run's history as lines: a call and its answer together, with what was found and decided.
+
+use std::collections::HashSet;
+
+use fleetward_core::check::GATEWAY;
+use fleetward_core::detect::Reading;
+use fleetward_core::gate::GATE;
+use fleetward_proto::{
+    Decision, Event, EventKind, Finding, FindingStatus, TimelineEntry, Timestamp, Verdict,
+};
+use fleetward_server::desk::{RunRow, Story};
+
+use super::{Amount, Badge, Badged, Content, Link, Text};
+
+#[derive(Default)]
+pub struct Line {
+    /// The ids of its events. A person's act has none.
+    pub events: Vec<String>,
+    pub at: Option<Timestamp>,
+    pub reading: Reading,
+    /// A finding rests on this step.
+    pub is_evidence: bool,
+    /// The page was opened to show this line.
+    pub is_sought: bool,
+    pub name: String,
+    pub icon: &'static str,
+    pub args: Option<Content>,
+    pub result: Option<Content>,
+    pub cost_micros: u64,
+    pub facts: Vec<(&'static str, String)>,
+    pub notes: Vec<Note>,
+    /// Checks that were allowed, which show only when the line is opened.
+    pub allowed: Vec<Note>,
+    /// There were arguments or a result, but they are no longer stored, or never were.
+    pub lacks_content: bool,
+    /// Set on a line that only says that this child run started.
+    pub child: Option<RunRow>,
+}
+
+/// A finding or a decision.
+pub struct Note {
+    /// `finding` is evidence. `rule`, `gate` and `person` say who decided.
+    pub kind: &'static str,
+    pub source: String,
+    pub badge: Badge,
+    pub reason: String,
+    pub aside: String,
+    /// A decision's page, with its proof.
+    pub link: String,
+}
+
+impl From<&Finding> for Note {
+    fn from(finding: &Finding) -> Self {
+        let state = format!("{} {}", finding.dimension.capitalised(), finding.status());
+        let is_failing = finding.status() == FindingStatus::Failing;
+        Self {
+            kind: "finding",
+            source: finding.source.clone(),
+            badge: if is_failing { Badge::bad(state) } else { Badge::warn(state) },
+            reason: finding.reason.clone(),
+            aside: format!("{:.0}% sure", finding.confidence * 100.0),
+            link: String::new(),
+        }
+    }
+}
+
+impl From<&Decision> for Note {
+    fn from(decision: &Decision) -> Self {
+        let (kind, source) = match decision.decided_by.as_str() {
+            GATEWAY => ("rule", &decision.rule),
+            GATE => ("gate", &decision.rule),
+            _ => ("person", &decision.decided_by),
+        };
+        Self {
+            kind,
+            source: source.clone(),
+            badge: decision.badge(),
+            reason: decision.reason.clone(),
+            aside: if decision.risk > 0 {
+                format!("risk {}", decision.risk)
+            } else {
+                String::new()
+            },
+            link: decision.link(),
+        }
+    }
+}
+
+/// `sought` is the id of an event to point out, or empty.
+pub fn lines(story: &Story, sought: &str) -> Vec<Line> {
+    let findings = story.iter().flat_map(|(entry, _)| &entry.findings);
+    let evidence: HashSet<_> = findings.flat_map(|finding| &finding.evidence).collect();
+    let (mut lines, mut previous) = (Vec::<Line>::new(), None);
+    for (entry, reading) in story {
+        let is_answer =
+            previous.zip(entry.event.as_ref()).is_some_and(|(call, it)| answers(it, call));
+        let mut line = lines.pop_if(|_| is_answer).unwrap_or_default();
+        line.add(entry);
+        line.reading = *reading;
+        line.lacks_content |= reading.lacks_content;
+        line.is_evidence = reading.step.is_some_and(|step| evidence.contains(&step));
+        line.is_sought = line.events.iter().any(|id| id == sought);
+        previous = entry.event.as_ref().filter(|_| reading.step.is_none());
+        lines.push(line);
+    }
+    lines
+}
+
+fn answers(event: &Event, call: &Event) -> bool {
+    let agree = |one: &str, other: &str| one.is_empty() || other.is_empty() || one == other;
+    let kinds = matches!(
+        (call.kind(), event.kind()),
+        (EventKind::ToolCall, EventKind::ToolResult)
+            | (EventKind::ModelCall, EventKind::ModelResponse)
+    );
+    kinds && agree(&call.call_id, &event.call_id) && agree(&call.tool, &event.tool)
+}
+
+impl Line {
+    /// Whether a finding or an intervention is on it.
+    pub fn matters(&self) -> bool {
+        self.is_evidence || !self.notes.is_empty()
+    }
+
+    fn add(&mut self, entry: &TimelineEntry) {
+        self.notes.extend(entry.findings.iter().map(Note::from));
+        for decision in &entry.decisions {
+            let mut note = Note::from(decision);
+            // A ruling repeats its finding's sentence, which stands just above it.
+            let mut findings = entry.findings.iter();
+            if let Some(rest) = findings.find_map(|it| decision.reason.strip_prefix(&it.reason)) {
+                note.reason = rest.trim().to_owned();
+            }
+            let is_routine = decision.verdict() == Verdict::Allow && decision.hold.is_empty();
+            if is_routine { &mut self.allowed } else { &mut self.notes }.push(note);
+            self.at = self.at.or(entry.event.is_none().then_some(decision.decided_at).flatten());
+        }
+        if let Some(event) = &entry.event {
+            self.describe(event);
+        }
+    }
+
+    fn describe(&mut self, event: &Event) {
+        let (icon, own_name, otherwise) = match event.kind() {
+            EventKind::ToolCall | EventKind::ToolResult => ("tool", &*event.tool, "Tool"),
+            EventKind::ModelCall | EventKind::ModelResponse => ("model", &*event.model, "Model"),
+            EventKind::Message => ("message", "", "Message"),
+            EventKind::Error => ("alert", &*event.tool, "Error"),
+            EventKind::RunStarted => ("flag", "", "Run started"),
+            EventKind::RunEnded => ("flag", "", "Run ended"),
+            EventKind::StateChange => ("flag", &*event.state, "State"),
+            EventKind::Observation => ("finding", "", "Observation"),
+            EventKind::Custom | EventKind::Unspecified => ("flag", &*event.tool, "Event"),
+        };
+        if self.events.is_empty() || !own_name.is_empty() {
+            (self.icon, self.name) =
+                (icon, if own_name.is_empty() { otherwise } else { own_name }.to_owned());
+        }
+        self.events.push(event.id.clone());
+        self.at = self.at.or(event.at);
+        self.args = self.args.take().or(event.args.as_ref().map(Content::of));
+        self.result = event.result.as_ref().map(Content::of);
+        let spent = !event.is_call();
+        self.cost_micros = event.cost_micros.filter(|_| spent).unwrap_or(0);
+        let facts = [
+            ("Tokens", event.usage.filter(|_| spent).map(|_| event.tokens().grouped())),
+            (
+                "Took",
+                (event.duration_ms > 0)
+                    .then(|| format!("{} ms", u64::from(event.duration_ms).grouped())),
+            ),
+            ("Quality", event.quality.map(|quality| format!("{quality:.2}"))),
+            ("Broke its output schema", Some(event.output_violation.clone())),
+            (
+                "Lost just before",
+                (event.dropped_before > 0).then(|| u64::from(event.dropped_before).of("event")),
+            ),
+            ("Trace", event.traceparent.split('-').nth(1).map(str::to_owned)),
+            ("Event", Some(event.id.clone())),
+        ];
+        let known = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        self.facts.extend(known.filter(|(_, value)| !value.is_empty()));
+    }
+}
