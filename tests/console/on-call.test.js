@@ -136,7 +136,7 @@ test("an agent is killed and released by keyboard, with its reach and acknowledg
 test("a scope that is empty or misspelt stops nobody", async (t) => {
   const page = await plane.visit(t);
   await page.goto("/kill");
-  await press(page, "Count them…");
+  await press(page, "Stop these runs…");
   await sees(page, "The scope is empty");
   assert.equal((await page.goto("/kill?agent=billing&rnu=b1")).status(), 400);
 });

@@ -28,10 +28,11 @@ pub struct Activity {
 
 impl Activity {
     fn of(admitted: &Admitted) -> Self {
-        let Totals { calls, failures, cost_micros, .. } = Totals::of(admitted);
+        let Totals { calls, cost_micros, .. } = Totals::of(admitted);
+        let digest = admitted.digest.unwrap_or_default();
         // An outage is not held against a version, but whoever is on call must see it.
-        let outage = u64::from(admitted.digest.is_some_and(|digest| digest.unavailable));
-        Self { calls: calls + outage, failures: failures + outage, cost_micros }
+        let calls = calls + u64::from(digest.unavailable);
+        Self { calls, failures: calls * u64::from(digest.failed), cost_micros }
     }
 }
 

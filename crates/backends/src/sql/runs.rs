@@ -120,6 +120,7 @@ impl Session {
                        end_user = coalesce(run_records.end_user, excluded.end_user),
                        last_seen_at = CASE WHEN excluded.last_seen_at > run_records.last_seen_at
                                            THEN excluded.last_seen_at ELSE run_records.last_seen_at END,
+                       started_at = CASE WHEN run_records.events = 0 THEN excluded.started_at ELSE run_records.started_at END,
                        announced = run_records.announced OR excluded.announced,
                        ended_at = excluded.ended_at,
                        events = run_records.events + excluded.events,

@@ -24,6 +24,8 @@ async fn pages_say_what_happened(backend: Backend) {
     plane.observe(&stuck(&run("clinic", "c1"), 1..=20)).await;
     plane.settle().await;
 
+    assert!(plane.sql("SELECT run FROM runs WHERE started_at < '2000-01-01'").await.is_empty());
+
     let console = Console::sign_in(&plane, ADMIN_TOKEN).await;
     let escalation = format!("/escalations/{}", plane.sql("SELECT id FROM escalations").await[0]);
     let denial = plane.sql("SELECT id FROM decisions WHERE verdict = 'deny'").await.remove(0);
@@ -36,6 +38,7 @@ async fn pages_say_what_happened(backend: Backend) {
         ("/agents/billing", "Spend $0.30"),
         ("/runs/b1", "Steps 31 "),
         ("/runs/b1?agent=billing", "Child run m1"),
+        ("/runs/m1", "Parent b1 Started"),
         ("/runs/c1", "content not stored repeats 1 failed"),
         (&escalation, "has expired, was erased or was never captured"),
         ("/kill?agent=billing", "2 live runs of 2 agents"),

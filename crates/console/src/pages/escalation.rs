@@ -23,6 +23,7 @@ const LAST_LINES: usize = 4;
 #[template(path = "escalation.html")]
 struct Review {
     it: Escalation,
+    /// Those that are on none of the lines.
     findings: Vec<Note>,
     run: Option<RunRow>,
     /// What keeps the run from going on now.
@@ -35,8 +36,9 @@ struct Review {
 pub async fn show(Extension(desk): Extension<Desk>, Path(id): Path<String>) -> Shown {
     let (it, story) = desk.replay(&id).await?;
     let run = desk.runs_named(&it.agent, &it.run).await?.pop();
+    let placed: Vec<_> = story.iter().flat_map(|(entry, _)| &entry.findings).collect();
     let review = Review {
-        findings: it.findings.iter().map(Note::from).collect(),
+        findings: it.findings.iter().filter(|it| !placed.contains(it)).map(Note::from).collect(),
         stopped_by: run.iter().flat_map(|run| &run.restrictions).find(|it| it.stops()).cloned(),
         lines: those_that_matter(lines(&story, "")),
         may_act: desk.may_act(),

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, Query};
 use fleetward_core::Refusal;
-use fleetward_proto::{Code, Decision, Identity, ListRunsRequest, Scope};
+use fleetward_proto::{Code, Decision, Identity, ListRunsRequest, Restriction, Scope};
 use fleetward_server::desk::{Bookmark, DecisionFilter, Desk, RunPage, RunRow};
 use serde::Deserialize;
 
@@ -120,6 +120,10 @@ fn place_children(lines: &mut Vec<Line>, descendants: &[RunRow], run: &str, page
 impl Run {
     fn ancestors(&self) -> &[Identity] {
         ancestors(&self.row)
+    }
+
+    fn paused_by(&self) -> Option<&Restriction> {
+        self.row.restrictions.iter().find(|order| order.automatic && order.stops())
     }
 
     fn steps(&self) -> u64 {

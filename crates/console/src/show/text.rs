@@ -87,9 +87,13 @@ impl Content {
     }
 }
 
-/// A string without its quotes and escapes, and any other value as it is written.
+/// A string loses its quotes and escapes, unless it could then pass for a number, a flag or nothing.
 fn plain(json: &str) -> String {
-    serde_json::from_str(json).unwrap_or_else(|_| json.to_owned())
+    let is_text = |text: &String| {
+        !matches!(text.trim(), "" | "true" | "false" | "null")
+            && text.trim().parse::<f64>().is_err()
+    };
+    serde_json::from_str(json).ok().filter(is_text).unwrap_or_else(|| json.to_owned())
 }
 
 /// Unlike a map, it hides no member behind another with the same key.
@@ -125,6 +129,12 @@ mod tests {
         let mut page = String::new();
         Inert.write_escaped_str(&mut page, "<b>\x1b[2J\u{202e}\n\tend").unwrap();
         assert_eq!(page, "&#60;b&#62;\\u{1b}[2J\\u{202e}\n\tend");
+    }
+
+    #[test]
+    fn a_string_does_not_pass_for_another_value() {
+        let text = r#"{"dry_run":"false","count":"7","path":""}"#.to_owned();
+        assert_eq!(Content::of(&Json { text }).gist(), r#"dry_run: "false", count: "7", path: """#);
     }
 
     #[test]

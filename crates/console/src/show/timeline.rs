@@ -51,7 +51,7 @@ pub struct Note {
 
 impl From<&Finding> for Note {
     fn from(finding: &Finding) -> Self {
-        let state = format!("{} {}", finding.dimension.capitalised(), finding.status());
+        let state = format!("{}: {}", finding.dimension.capitalised(), finding.status());
         let is_failing = finding.status() == FindingStatus::Failing;
         Self {
             kind: "finding",
@@ -76,11 +76,7 @@ impl From<&Decision> for Note {
             source: source.clone(),
             badge: decision.badge(),
             reason: decision.reason.clone(),
-            aside: if decision.risk > 0 {
-                format!("risk {}", decision.risk)
-            } else {
-                String::new()
-            },
+            aside: String::new(),
             link: decision.link(),
         }
     }
@@ -96,7 +92,9 @@ pub fn lines(story: &Story, sought: &str) -> Vec<Line> {
             previous.zip(entry.event.as_ref()).is_some_and(|(call, it)| answers(it, call));
         let mut line = lines.pop_if(|_| is_answer).unwrap_or_default();
         line.add(entry);
-        line.reading = *reading;
+        // A call that was refused is a failed step to the detectors, but it never ran.
+        let is_call = entry.event.as_ref().is_some_and(Event::is_call);
+        line.reading = Reading { failed: reading.failed && !is_call, ..*reading };
         line.lacks_content |= reading.lacks_content;
         line.is_evidence = reading.step.is_some_and(|step| evidence.contains(&step));
         line.is_sought = line.events.iter().any(|id| id == sought);

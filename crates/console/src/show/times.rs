@@ -37,6 +37,7 @@ impl When for Timestamp {
 
 impl When for Option<Timestamp> {
     fn moment(&self) -> Option<Timestamp> {
-        *self
+        // A run that is only known of has no times yet.
+        self.filter(|at| at.micros() != 0)
     }
 }
