@@ -170,6 +170,7 @@ fn table(deliveries: &[Delivery]) -> Table {
             ("pending", why) => {
                 format!("attempt {attempts}: {why}; again {}", format::ahead(*due_at))
             }
+            (_, "") => "given up".to_owned(),
             (_, why) => format!("given up: {why}"),
         };
         table.row(&[

@@ -30,7 +30,7 @@ pub(super) async fn empty(outbox: &Arc<impl Outbox>, plane: &Plane, work: &Notif
     let mut in_flight = JoinSet::new();
     loop {
         tokio::select! {
-            () = plane.stopping.cancelled() => return,
+            () = plane.stopping.cancelled() => break,
             () = work.notified() => {}
             () = tokio::time::sleep(POLL_EVERY) => {}
             Some(_) = in_flight.join_next() => while in_flight.try_join_next().is_some() {},
@@ -44,6 +44,8 @@ pub(super) async fn empty(outbox: &Arc<impl Outbox>, plane: &Plane, work: &Notif
             Err(error) => tracing::debug!(%error, "the outbox cannot be read"),
         }
     }
+    // A call that is cut off is made again, and Slack would show it twice.
+    let _ = tokio::time::timeout(CLAIM_MARGIN, in_flight.join_all()).await;
 }
 
 /// The wait after this many failed attempts. It starts at `first` and doubles.

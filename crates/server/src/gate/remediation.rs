@@ -105,10 +105,11 @@ impl Outbox for Remediation {
 
 impl Remediation {
     async fn attempt(&self, call: &Call, deadline: Duration) -> Result<String, Status> {
+        let mut request = self.plane.traces.request(call);
         if let Some(webhook) = self.plane.config.load_full().notifications.webhook(&call.remediator)
         {
             let letter =
-                Letter::remedy(webhook, &call.request, call.undo).map_err(Status::internal)?;
+                Letter::remedy(webhook, request.get_ref(), call.undo).map_err(Status::internal)?;
             let sent = self.courier.send(letter, deadline).await;
             return sent
                 .map(|()| String::new())
@@ -119,7 +120,6 @@ impl Remediation {
             .get(&call.remediator)
             .cloned()
             .ok_or_else(|| Status::not_found("this gate has no address for it"))?;
-        let mut request = self.plane.traces.request(call);
         request.set_timeout(deadline);
         let answer = if call.undo {
             endpoint.undo(request).await

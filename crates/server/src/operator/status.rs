@@ -39,11 +39,8 @@ impl Operator {
             self.count(&mut status, ends.as_deref().unwrap_or_default()),
         )
         .await;
-        status.problems = [ends.err(), state.err(), sql.err()]
-            .into_iter()
-            .flatten()
-            .map(|error| error.to_string())
-            .collect();
+        let errors = [ends.err(), state.err(), sql.err()].into_iter().flatten();
+        status.problems.extend(errors.map(|error| error.to_string()));
         status.orders = orders.select(|order| !order.automatic);
         status.paused_runs = orders
             .look(|all| all.iter().filter(|order| order.automatic && order.stops()).count() as u64);
@@ -57,6 +54,7 @@ impl Operator {
         status.open_escalations = session.count_open_escalations().await?;
         status.pending_holds = session.count_pending_holds(None).await?;
         status.pending_remediations = session.count_pending_calls().await?;
+        status.problems = self.plane.unreachable_receivers(&mut session).await?;
         status.open_incidents = session.incidents(&ListIncidentsRequest::default()).await?;
         status.replicas = session.replicas(now - GONE_AFTER).await?;
         status.detection_lag = lag(ends, &session.positions(Gate::NAME).await?, |at| at.watermark);

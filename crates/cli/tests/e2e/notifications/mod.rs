@@ -131,7 +131,7 @@ fleet: { window: 2s }"#;
     let hold = plane.call("check", with(&run("billing", "r1"), json!({ "tool": "refund" }))).await;
     plane.observe(&runaway(&run("research", "r2"))).await;
     let answer =
-        json!({ "kind": "model_response", "model": "big", "provider": "acme", "ok": true });
+        json!({ "kind": "model_response", "model": "shaky", "provider": "acme", "ok": true });
     plane
         .emit(&[with(
             &with(&run("writer", "r3"), answer.clone()),
@@ -186,7 +186,7 @@ async fn a_silence_ends_by_itself_or_by_hand(backend: Backend) {
         text(&serde_json::from_str::<Value>(&plane.cli(&args).await).unwrap()["id"])
     };
     let id = silence("billing", "1h").await;
-    silence("support", "3s").await;
+    silence("support", "5s").await;
     escalate(&plane, &run("billing", "r1")).await;
     escalate(&plane, &run("support", "r2")).await;
     assert_eq!(
@@ -256,6 +256,25 @@ async fn a_failure_is_shown_and_its_secrets_are_not() {
 }
 
 #[tokio::test]
+#[ignore = "needs services"]
+async fn an_old_page_is_reported_and_given_up_only_once_it_is_over() {
+    let (mut plane, _receivers) = start(Backend::Cluster, &[Fail], TO_HOOK, "").await;
+    let rows = "SELECT status FROM notification_records ORDER BY status";
+    escalate(&plane, &run("billing", "over")).await;
+    plane.sql_becomes(rows, &["pending"]).await;
+    resume(&plane, "over").await;
+    plane.sql_becomes(rows, &["pending"; 2]).await;
+    escalate(&plane, &run("billing", "open")).await;
+    plane.sql_becomes(rows, &["pending"; 3]).await;
+
+    plane.sql("UPDATE notification_records SET queued_at = queued_at - 25 * 3600e6").await;
+    let status = plane.call("status", json!({})).await;
+    assert_eq!(status["problems"], json!(["critical notifications do not reach `hook`"]));
+    plane.spawn("gate").await;
+    plane.sql_becomes(rows, &["failed", "failed", "pending"]).await;
+}
+
+#[tokio::test]
 async fn a_webhook_can_be_a_remediator() {
     let (plane, receivers) = start(
         Backend::Embedded,
@@ -294,8 +313,7 @@ async fn the_heartbeat_stops_with_the_detectors_and_comes_back_with_them() {
         || plane.processes[0].log().split_off(earlier).contains("the heartbeat has stopped");
     eventually("the heartbeat stops", async || has_stopped().then_some(())).await;
     let beats = receivers.heard().len();
-    let restarted = std::time::Instant::now();
-    assert!(restarted - receivers.heard()[beats - 1].at > Duration::from_secs(4));
+    assert!(receivers.heard()[beats - 1].at.elapsed() > Duration::from_secs(4));
     plane.spawn("detector").await;
     receivers.taken("/ping", beats + 1).await;
 }

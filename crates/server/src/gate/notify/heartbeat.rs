@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fleetward_backends::log::Topic;
+use fleetward_backends::sql::Session;
 use fleetward_backends::state::Slot;
 use fleetward_core::notify::Heartbeat;
 use fleetward_proto::Timestamp;
@@ -10,7 +11,7 @@ use fleetward_proto::Timestamp;
 use super::{Letter, Notifier, Undelivered};
 use crate::Role;
 use crate::gate::Gate;
-use crate::plane::within;
+use crate::plane::{Plane, within};
 use crate::recorder::Recorder;
 use crate::replica::GONE_AFTER;
 use crate::stage::{Stage, lag};
@@ -84,10 +85,21 @@ impl Notifier {
         if *self.reviewed_at.lock() < due {
             return Ok(Some("notifications are not being reviewed".into()));
         }
-        let unreachable = session.unreachable_receivers(now - UNDELIVERED_FOR).await?;
-        let config = self.plane.config.load();
-        let wanted =
-            unreachable.iter().find(|name| config.notifications.receivers.contains_key(*name));
-        Ok(wanted.map(|name| format!("critical notifications do not reach `{name}`")))
+        Ok(self.plane.unreachable_receivers(&mut session).await?.pop())
+    }
+}
+
+impl Plane {
+    /// A sentence for each receiver that critical notifications have long been waiting for.
+    pub(crate) async fn unreachable_receivers(
+        &self,
+        session: &mut Session,
+    ) -> fleetward_backends::Result<Vec<String>> {
+        let mut names = session.unreachable_receivers(Timestamp::now() - UNDELIVERED_FOR).await?;
+        names.retain(|name| self.config.load().notifications.receivers.contains_key(name));
+        Ok(names
+            .iter()
+            .map(|name| format!("critical notifications do not reach `{name}`"))
+            .collect())
     }
 }

@@ -73,7 +73,13 @@ impl Letter {
         request: &RemediateRequest,
         undo: bool,
     ) -> Result<Self, String> {
-        Self::new(to, &request.idempotency_key, &webhook::remedy(request, undo), Timestamp::now())
+        let RemediateRequest { idempotency_key, traceparent, .. } = request;
+        let mut letter =
+            Self::new(to, idempotency_key, &webhook::remedy(request, undo), Timestamp::now())?;
+        letter
+            .headers
+            .extend((!traceparent.is_empty()).then(|| ("traceparent", traceparent.clone())));
+        Ok(letter)
     }
 
     fn new(to: &Receiver, id: &str, body: &Value, now: Timestamp) -> Result<Self, String> {
