@@ -155,6 +155,30 @@ async fn a_reported_finding_joins_its_reporters_trace() {
 }
 
 #[tokio::test]
+async fn a_check_that_the_log_cannot_take_is_traced_by_its_gateway() {
+    let (plane, collector) = start(Embedded, &[]).await;
+    let full = "SELECT raise(ABORT, 'the disk is full')";
+    plane
+        .sql(&format!("CREATE TRIGGER no_room BEFORE INSERT ON log_segments BEGIN {full}; END"))
+        .await;
+    assert_eq!(plane.may_act(&under(UNSAMPLED, "support", "s1")).await, "unavailable");
+    let check = eventually("the span comes", async || collector.spans().pop()).await;
+    assert_eq!(parent(&check), SAMPLED);
+    assert_eq!(attribute(&check.attributes, "fleetward.code"), "unavailable");
+    assert_eq!(attribute(&check.attributes, "fleetward.unrecorded"), "true");
+}
+
+#[tokio::test]
+async fn an_event_that_comes_twice_has_the_same_spans() {
+    let (plane, collector) = start(Embedded, &[]).await;
+    let step = healthy_step(&run("support", "s1"), 1);
+    plane.emit(&[step.clone(), step]).await;
+    eventually("the spans come", async || collector.spans().get(5).cloned()).await;
+    let ids: Vec<_> = collector.spans().iter().map(own).collect();
+    assert_eq!(ids[..3], ids[3..]);
+}
+
+#[tokio::test]
 async fn with_no_exporter_the_agents_context_is_passed_on() {
     let (plane, collector) = start(Embedded, &[(ENDPOINT, "")]).await;
     plane.observe(&runaway(&under(&SAMPLED.to_uppercase(), "research", "r1"))).await;

@@ -98,6 +98,7 @@ pub fn attribute(attributes: &[KeyValue], key: &str) -> String {
     match attributes.iter().find(|it| it.key == key).and_then(|it| it.value.clone()?.value) {
         Some(Value::StringValue(text)) => text,
         Some(Value::IntValue(number)) => number.to_string(),
+        Some(Value::BoolValue(flag)) => flag.to_string(),
         other => panic!("{key} is {other:?}"),
     }
 }
