@@ -207,3 +207,17 @@ tests:
         eval_time: 40m
         exp_samples:
           - { value: 1, labels: 'ALERTS{alertname="FleetwardSpansDropped",alertstate="firing",severity="info"}' }
+
+  # One failed notification is no page, and a spell of them is.
+  - interval: 1m
+    input_series:
+      - { series: 'fleetward_notifications_total{outcome="failed"}', values: 0 1x19 2+1x19 }
+      - { series: 'fleetward_notifications_total{outcome="sent"}', values: 0x40 }
+    promql_expr_test:
+      - expr: ALERTS{alertname="FleetwardNotificationsFailing",alertstate="firing"}
+        eval_time: 17m
+        exp_samples: []
+      - expr: ALERTS{alertname="FleetwardNotificationsFailing",alertstate="firing"}
+        eval_time: 40m
+        exp_samples:
+          - { value: 1, labels: 'ALERTS{alertname="FleetwardNotificationsFailing",alertstate="firing",severity="critical"}' }

@@ -47,6 +47,15 @@ groups:
         annotations:
           summary: "The {{ $labels.stage }} keeps going back to its stored position. Its log says why."
 
+      - alert: FleetwardNotificationsFailing
+        expr: |
+          sum(rate(fleetward_notifications_total{outcome!="sent"}[10m]))
+            > sum(rate(fleetward_notifications_total{outcome="sent"}[10m]))
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: Most notifications fail, so escalations may reach nobody.
+
       - alert: FleetwardStageBehind
         expr: |
           max by (stage) (fleetward_consumer_lag_records)
