@@ -415,6 +415,9 @@ CREATE INDEX notifications_by_time ON notification_records (queued_at);
 
 CREATE TABLE silences (id text PRIMARY KEY, expires_at integer NOT NULL, body blob NOT NULL);
 
+-- Hashes: of a tool with its first definition, and of a definition with the event that brought it.
+CREATE TABLE tool_definitions (id text PRIMARY KEY, first_seen text NOT NULL);
+
 CREATE TABLE token_records (name text PRIMARY KEY, hash blob NOT NULL, body blob NOT NULL);
 
 CREATE TABLE replicas (name text PRIMARY KEY, seen_at integer NOT NULL, body blob NOT NULL);

@@ -37,7 +37,13 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
     let mut args = parse("args", event.args.take().as_ref())?;
     let mut result = parse("result", event.result.take().as_ref())?;
     let violation = result.as_ref().and_then(|it| config.policy.output_violation(&event, it));
-    event.output_violation = violation.unwrap_or_default();
+    for remark in [&mut event.schema_violation, &mut event.changed_tools] {
+        if !remark.is_empty() {
+            *remark = note(std::mem::take(remark));
+        }
+    }
+    let reported = (!event.is_call()).then(|| std::mem::take(&mut event.schema_violation));
+    event.output_violation = violation.or(reported).unwrap_or_default();
     let mut preconditions = parse("preconditions", event.preconditions.take().as_ref())?;
     event.origin = config.policy.origin(&event);
     let mut observed = config.policy.marks(&event, args.as_ref(), result.as_ref());
@@ -59,6 +65,10 @@ pub fn admit(mut event: Event, config: &Config, now: Timestamp) -> Result<Admitt
         Capture::None => {
             event.goal.clear();
             observed.about.clear();
+            // It may name a key of the arguments.
+            if !event.schema_violation.is_empty() {
+                event.schema_violation = "its input schema".into();
+            }
         }
     }
     event.at = Some(now - Duration::from_millis(event.buffered_ms.into()).min(MAX_BUFFERED));
@@ -105,6 +115,7 @@ fn redact_description(event: &mut Event) {
         .into_iter()
         .for_each(redact::text);
     event.origin.iter_mut().for_each(|origin| redact::text(&mut origin.source));
+    redact::text(&mut event.tool_server);
     redact::labels(&mut event.labels);
     for ancestor in event.lineage.iter_mut().flat_map(|lineage| &mut lineage.ancestors) {
         redact::labels(&mut ancestor.labels);
@@ -150,6 +161,7 @@ pub fn validate(event: &Event) -> Result<(), Refusal> {
         ("provider", &event.provider),
         ("traceparent", &event.traceparent),
         ("state", &event.state),
+        ("tool_server", &event.tool_server),
     ]
     .into_iter()
     .try_for_each(|(field, value)| name(field, value))?;

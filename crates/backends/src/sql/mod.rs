@@ -8,6 +8,7 @@ mod budgets;
 mod cases;
 mod control;
 mod decisions;
+mod definitions;
 mod escalations;
 mod events;
 mod holds;

@@ -42,6 +42,7 @@ impl EntryStyle {
             Some(format!("{:14}", event.kind())),
             Some(event.source().to_owned()),
             Some(event.model.clone()),
+            (!event.tool_server.is_empty()).then(|| format!("new tools of {}", event.tool_server)),
             Some(text::clip(&event.goal, length).into_owned()),
             event.args.as_ref().map(value),
             event.failed().then(|| "FAILED".to_owned()),

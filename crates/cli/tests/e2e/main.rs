@@ -26,6 +26,7 @@ mod budgets;
 mod cluster;
 mod console;
 mod corpus;
+mod definitions;
 mod docs;
 mod durability;
 mod fleet;

@@ -45,9 +45,11 @@ impl<'a> Agenda<'a> {
         let asked = self.calls.iter().map(|call| Keys::of(call).id());
         let answers = self.spends.iter().filter(|event| answers_a_call(event));
         let answers: Vec<_> = answers.map(|event| Keys::of(event)).collect();
+        let relayed = self.calls.iter().filter(|call| call.relayed());
+        let relayed = relayed.filter_map(|call| Keys::of(call).call());
         Lookup {
             ids: asked.chain(self.closing.iter().map(|id| (*id).to_owned())).collect(),
-            calls: answers.iter().filter_map(Keys::call).collect(),
+            calls: answers.iter().filter_map(Keys::call).chain(relayed).collect(),
             callees: answers.iter().map(Keys::callee).collect(),
         }
     }
@@ -154,6 +156,9 @@ impl<'a> Books<'a> {
             self.touched.insert(id);
             return Ruling { reroute: open.reroute.clone(), ..Ruling::default() };
         }
+        if call.relayed() && self.share(&keys) {
+            return Ruling::default();
+        }
         let (config, accounts) = (self.config, self.accounts_of(call));
         // A raise may have come or gone since the last spend.
         accounts.iter().for_each(|account| self.review(account));
@@ -188,6 +193,7 @@ impl<'a> Books<'a> {
             expires_at: self.now + config.reservations.expire_after.0,
             expired: false,
             has_call_id: !call.call_id.is_empty(),
+            relayed: call.relayed(),
             asked_model: call.model.clone(),
             model: estimate.model.to_owned(),
             reroute: ruling.reroute.clone(),
@@ -196,6 +202,17 @@ impl<'a> Books<'a> {
             owner: Some(decision.to_owned()),
         });
         ruling
+    }
+
+    /// Lets a proxy's check use the reservation that the agent's own check opened, once.
+    fn share(&mut self, keys: &Keys<'_>) -> bool {
+        let (call, callee) = (keys.call(), keys.callee());
+        let mut open = self.reservations.values_mut().filter(|it| !it.expired && !it.relayed);
+        let own = open.find(|it| call.as_ref() == Some(&it.call) && it.callee == callee);
+        let Some(own) = own else { return false };
+        (own.relayed, own.owner) = (true, None);
+        self.touched.insert(own.id.clone());
+        true
     }
 
     /// The verdict `decision` was not an allow after all.

@@ -18,6 +18,8 @@ pub struct Reservation {
     /// It has been charged at its estimate, and is kept for a late answer to correct.
     pub expired: bool,
     pub(super) has_call_id: bool,
+    /// A proxy has let the call through, so it covers no other.
+    pub(super) relayed: bool,
     pub(super) asked_model: String,
     /// The one that was estimated.
     pub(super) model: String,

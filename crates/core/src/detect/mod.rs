@@ -8,6 +8,7 @@ mod baseline;
 mod condition;
 mod cost;
 mod custom;
+mod definitions;
 mod dependencies;
 mod detector;
 mod drift;
@@ -30,6 +31,7 @@ mod windows;
 
 pub use self::baseline::{Baseline, Spike};
 pub use self::condition::Condition;
+pub use self::definitions::DefinitionSettings;
 pub use self::detector::{Detector, Seen, Suspicion};
 pub use self::retrace::{Reading, StepCounter, retrace};
 pub use self::settings::{

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cost::{CallSizes, Spikes};
 use super::custom::{Counts, Custom};
+use super::definitions::Definitions;
 use super::dependencies::{Dependencies, Streak};
 use super::detector::{AnyDetector, Inquiry};
 use super::drift::{Drift, Quality};
@@ -202,6 +203,7 @@ impl Run {
         inquiry.ask(&Dependencies, &mut memory.streaks);
         inquiry.ask(&Spikes, &mut memory.call_sizes);
         inquiry.ask(&Drift, &mut memory.quality);
+        inquiry.ask(&Definitions, &mut ());
         inquiry.ask(&Custom, &mut memory.counts);
         for detector in added {
             detector

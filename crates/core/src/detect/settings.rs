@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::Condition;
+use super::{Condition, DefinitionSettings};
 use crate::config::{Fraction, Period};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,6 +16,7 @@ pub struct DetectorSettings {
     pub cost: CostSettings,
     pub errors: ErrorSettings,
     pub drift: DriftSettings,
+    pub tool_definition: DefinitionSettings,
     /// By name, which is also the dimension of their findings.
     pub custom: BTreeMap<String, CustomDetector>,
 }

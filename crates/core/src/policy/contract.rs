@@ -200,7 +200,9 @@ impl<'a> Terms<'a> {
         let name = if is_model_call(self.call) { &self.call.model } else { &self.call.tool };
         let no_args = Value::Object(Map::new());
         let args = if args.is_null() { &no_args } else { args };
-        if let Some(violation) = self.each().find_map(|it| it.input.as_ref()?.violation(args)) {
+        let reported = || Some(self.call.schema_violation.clone()).filter(|it| !it.is_empty());
+        let violation = self.each().find_map(|it| it.input.as_ref()?.violation(args));
+        if let Some(violation) = violation.or_else(reported) {
             let reason = format!("the arguments break the contract of `{name}`: {violation}");
             return Some(Ruling::deny(RULE, reason));
         }

@@ -36,6 +36,7 @@ use self::rules::Rules;
 pub use self::safeguards::RunMemory;
 use self::safeguards::Safeguards;
 pub use self::scenario::{Ending, Scenario, Trial};
+pub use self::schema::Schema;
 use self::section::Section;
 pub use self::section::{DEFAULT, in_force};
 use crate::memory;
@@ -126,6 +127,8 @@ impl Policy {
         if event.kind() != EventKind::ToolResult || event.ok == Some(false) {
             return None;
         }
+        // Of an MCP result that is reported whole, only this part has a schema.
+        let result = result.get("content").and(result.get("structuredContent")).unwrap_or(result);
         self.contracts.terms(event).output_violation(result).map(judgement::presentable)
     }
 }

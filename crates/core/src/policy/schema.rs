@@ -6,7 +6,7 @@ use serde_json::Value;
 
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Schema(Validator);
+pub struct Schema(Validator);
 
 impl TryFrom<Value> for Schema {
     type Error = String;
@@ -18,6 +18,11 @@ impl TryFrom<Value> for Schema {
 }
 
 impl Schema {
+    /// One that a tool declares for itself. Its `format`s only describe, as the standard has it.
+    pub fn declared(schema: &Value) -> Option<Self> {
+        jsonschema::options().should_validate_formats(false).build(schema).ok().map(Self)
+    }
+
     /// The first thing wrong with `value`. It names the place, and never quotes what is there.
     pub fn violation(&self, value: &Value) -> Option<String> {
         let error = self.0.validate(value).err()?;

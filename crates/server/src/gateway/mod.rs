@@ -3,6 +3,7 @@
 mod budgets;
 mod bulk;
 mod check;
+mod definitions;
 mod holds;
 mod ingest;
 mod lineage;
@@ -178,6 +179,11 @@ impl Gateway {
             self.plane.metrics.lost.inc_by(gap.dropped_before.into());
         }
         self.lineages.complete(events.iter_mut().flatten()).await;
+        for event in events.iter_mut().flatten() {
+            if !event.tool_server.is_empty() {
+                self.compare_definitions(event).await;
+            }
+        }
         let (config, now) = (self.plane.config.load(), Timestamp::now());
         let admit = |event: Result<Event, Refusal>| admit::admit(event?, &config, now);
         let outcomes: Vec<_> = events.into_iter().map(admit).collect();

@@ -393,6 +393,10 @@ export interface Event {
   outputViolation?: string | undefined;
   logprobs?: number[] | undefined;
   attended?: boolean | undefined;
+  toolServer?: string | undefined;
+  changedTools?: string | undefined;
+  schemaViolation?: string | undefined;
+  relayed?: boolean | undefined;
   origin?: Origin | undefined;
   claims?: Claim[] | undefined;
   beliefs?: string[] | undefined;
@@ -493,6 +497,10 @@ function createBaseEvent(): Event {
     outputViolation: "",
     logprobs: [],
     attended: false,
+    toolServer: "",
+    changedTools: "",
+    schemaViolation: "",
+    relayed: undefined,
     origin: undefined,
     claims: [],
     beliefs: [],
@@ -609,6 +617,18 @@ export const Event: MessageFns<Event> = {
     }
     if (message.attended !== undefined && message.attended !== false) {
       writer.uint32(320).bool(message.attended);
+    }
+    if (message.toolServer !== undefined && message.toolServer !== "") {
+      writer.uint32(330).string(message.toolServer);
+    }
+    if (message.changedTools !== undefined && message.changedTools !== "") {
+      writer.uint32(338).string(message.changedTools);
+    }
+    if (message.schemaViolation !== undefined && message.schemaViolation !== "") {
+      writer.uint32(346).string(message.schemaViolation);
+    }
+    if (message.relayed !== undefined) {
+      writer.uint32(352).bool(message.relayed);
     }
     if (message.origin !== undefined) {
       Origin.encode(message.origin, writer.uint32(362).fork()).join();
@@ -930,6 +950,38 @@ export const Event: MessageFns<Event> = {
             }
 
             message.attended = reader.bool();
+            continue;
+          }
+          case 41: {
+            if (tag !== 330) {
+              break;
+            }
+
+            message.toolServer = reader.string();
+            continue;
+          }
+          case 42: {
+            if (tag !== 338) {
+              break;
+            }
+
+            message.changedTools = reader.string();
+            continue;
+          }
+          case 43: {
+            if (tag !== 346) {
+              break;
+            }
+
+            message.schemaViolation = reader.string();
+            continue;
+          }
+          case 44: {
+            if (tag !== 352) {
+              break;
+            }
+
+            message.relayed = reader.bool();
             continue;
           }
           case 45: {
