@@ -75,6 +75,14 @@ impl RunBuilder {
         Self { lineage, parent: None, ..self }
     }
 
+    /// Speaks for the run `id`, which another process starts and ends. The plane looks up its
+    /// ancestors, version and labels.
+    pub fn join(self, id: impl Into<String>) -> Run {
+        let Self { profile, identity, end_user, .. } = self.id(id);
+        let followed = profile.client.link().join(identity, end_user, &profile.followed);
+        Run(Arc::new(Live { followed, taken: TakenSteers::default(), profile }))
+    }
+
     pub fn start(self) -> Run {
         let Self { profile, mut identity, lineage, parent, goal, end_user } = self;
         if identity.run.is_empty() {
@@ -173,6 +181,14 @@ impl Run {
     /// The kill or pause that is known to bind this run. It costs no call.
     pub fn stopped(&self) -> Option<Refusal> {
         self.0.followed.standing.borrow().stop()
+    }
+
+    /// The steers that are known to wait for this run, each once. It costs no call.
+    pub fn take_steers(&self) -> Vec<String> {
+        let mut restrictions = self.0.followed.standing.borrow().restrictions.clone();
+        restrictions.retain(|order| order.in_force(proto::Timestamp::now()));
+        let clearance = Clearance { restrictions, unrecorded: false, detectors_behind: false };
+        Guidance { clearance, taken: Arc::clone(&self.0.taken) }.take_steers()
     }
 
     /// Fires when the run is killed or [out of touch](Refusal::OutOfTouch), but not on a pause.

@@ -25,6 +25,8 @@ pub struct Source {
     pub lineage: Lineage,
     pub end_user: String,
     pub bytes: usize,
+    /// Another process starts and ends the run, and the plane knows its lineage.
+    joined: bool,
     /// Events that were lost, and that no later event reports yet.
     gap: AtomicU32,
     ended: AtomicBool,
@@ -33,7 +35,18 @@ pub struct Source {
 impl Source {
     pub fn new(key: Key, identity: Identity, lineage: Lineage, end_user: String) -> Self {
         let bytes = identity.encoded_len() + lineage.encoded_len() + end_user.len();
-        Self { key, identity, lineage, end_user, bytes, gap: 0.into(), ended: false.into() }
+        let (joined, gap, ended) = (false, 0.into(), false.into());
+        Self { key, identity, lineage, end_user, bytes, joined, gap, ended }
+    }
+
+    pub fn joined(key: Key, identity: Identity, end_user: String) -> Self {
+        let source = Self::new(key, identity, Lineage::default(), end_user);
+        Self { joined: true, ended: true.into(), ..source }
+    }
+
+    /// `None` has the plane look it up.
+    pub fn stated_lineage(&self) -> Option<Lineage> {
+        (!self.joined).then(|| self.lineage.clone())
     }
 
     pub fn is_run(&self) -> bool {
@@ -88,7 +101,7 @@ impl Entry {
     }
 
     pub fn outgoing(&self) -> Event {
-        let Source { identity, lineage, end_user, .. } = &*self.source;
+        let Source { identity, end_user, .. } = &*self.source;
         let waited = saturating_millis(self.happened.elapsed());
         let mut event = Event {
             agent: identity.agent.clone(),
@@ -96,7 +109,7 @@ impl Entry {
             labels: identity.labels.clone(),
             run: identity.run.clone(),
             parent: String::new(),
-            lineage: Some(lineage.clone()),
+            lineage: self.source.stated_lineage(),
             buffered_ms: self.event.buffered_ms.saturating_add(waited),
             ..self.event.clone()
         };

@@ -25,7 +25,21 @@ impl Link {
         end_user: String,
         elders: &[&Followed],
     ) -> Followed {
-        let source = Arc::new(Source::new(self.new_number(), identity, lineage, end_user));
+        self.follow_source(Source::new(self.new_number(), identity, lineage, end_user), elders)
+    }
+
+    /// Follows a run that another process starts and ends.
+    pub fn join(
+        self: &Arc<Self>,
+        identity: Identity,
+        end_user: String,
+        agent: &Followed,
+    ) -> Followed {
+        self.follow_source(Source::joined(self.new_number(), identity, end_user), &[agent])
+    }
+
+    fn follow_source(self: &Arc<Self>, source: Source, elders: &[&Followed]) -> Followed {
+        let source = Arc::new(source);
         // A parent with another client is followed there, and by the plane through the lineage.
         let elders = elders.iter().filter(|elder| Arc::ptr_eq(&elder.link, self));
         let elders = elders.map(|elder| elder.source.key).collect();

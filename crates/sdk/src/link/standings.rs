@@ -238,7 +238,7 @@ impl Standings {
             request.add.push(Watched {
                 handle: self.last_handle,
                 identity: Some(subscription.source.identity.clone()),
-                lineage: Some(subscription.source.lineage.clone()),
+                lineage: subscription.source.stated_lineage(),
             });
         }
         request
