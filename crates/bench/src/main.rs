@@ -9,6 +9,7 @@ mod floors;
 mod hook;
 mod ledger;
 mod load;
+mod mcp;
 mod peers;
 mod plane;
 mod report;
@@ -52,6 +53,9 @@ struct Args {
     /// Send a twentieth of the events: enough to try a debug build, too few to quote
     #[arg(long)]
     smoke: bool,
+    /// Be the server that the MCP proxy is measured with
+    #[arg(long, hide = true)]
+    mcp_server: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -65,6 +69,7 @@ enum Group {
     CheckLatency,
     CheckPeak,
     Hook,
+    Mcp,
     Pause,
     Kill,
     Ledger,
@@ -75,6 +80,9 @@ enum Group {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
+    if args.mcp_server {
+        return mcp::serve();
+    }
     allow_many_connections();
     let mut terminate = signal(SignalKind::terminate())?;
     // Dropping the work ends the plane that it started.
@@ -161,6 +169,14 @@ impl Args {
         if wanted(Group::Hook) {
             let name = "`hook claude-code`, as a whole process";
             report.latency(name, &on_fresh_plane(backend, name, hook::latency).await?);
+        }
+        if wanted(Group::Mcp) {
+            for (size, bytes) in [("100 B", 100), ("400 KB", 400_000)] {
+                let name = format!("added by `mcp`, {size} each way");
+                let call =
+                    async |plane: &Plane| mcp::added_latency(plane, bytes, scaled(400)).await;
+                report.latency(&name, &on_fresh_plane(backend, &name, call).await?);
+            }
         }
         if wanted(Group::Pause) {
             for load in [0, scaled(10_000)] {

@@ -49,6 +49,10 @@ impl Context {
         self.connection.url()
     }
 
+    pub fn connection(&self) -> Connection {
+        self.connection.clone()
+    }
+
     pub fn operator(&self) -> Result<Operator> {
         Ok(self.connection.operator().into_diagnostic()?)
     }

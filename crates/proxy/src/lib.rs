@@ -1,3 +1,4 @@
 //! Fleetward's LLM proxy and MCP proxy.
 
+pub mod mcp;
 pub mod sse;

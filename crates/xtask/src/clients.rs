@@ -8,8 +8,8 @@ use anyhow::Result;
 use crate::command::Run;
 use crate::{folders, tools};
 
-const FOLDERS: [&str; 4] =
-    ["sdks/python", "sdks/typescript", "tests/console", "tests/integrations"];
+const FOLDERS: [&str; 5] =
+    ["sdks/python", "sdks/typescript", "tests/console", "tests/integrations", "tests/mcp"];
 
 /// `task` is `lint` or `test`. Tests run against the debug binary, which must be built.
 pub fn check(task: &str) -> Result<()> {

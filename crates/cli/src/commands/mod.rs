@@ -15,6 +15,7 @@ mod hook;
 mod incidents;
 mod init;
 mod ledger;
+mod mcp;
 mod notifications;
 mod policy;
 mod proof;
@@ -95,6 +96,8 @@ pub enum Command {
     /// Guard a coding agent from its hooks
     #[command(subcommand)]
     Hook(hook::Command),
+    /// Guard an MCP server: check and record every call to its tools
+    Mcp(mcp::Args),
     /// Create, list and revoke tokens
     Tokens(tokens::Args),
     /// Ask whether a call may run, of a plane or offline
@@ -115,6 +118,7 @@ impl Command {
     /// The others run on one thread, which starts sooner.
     pub fn needs_every_core(&self) -> bool {
         matches!(self, Self::Serve(_) | Self::Demo(_) | Self::Replay(_))
+            || matches!(self, Self::Mcp(args) if args.listens())
     }
 
     pub async fn run(self, cx: &Context) -> Result {
@@ -146,6 +150,7 @@ impl Command {
             Self::Ledger(command) => command.run(cx).await,
             Self::Proof(args) => args.run(cx).await,
             Self::Hook(command) => command.run(cx).await,
+            Self::Mcp(args) => args.run(cx).await,
             Self::Tokens(args) => args.run(cx).await,
             Self::Check(args) => args.run(cx).await,
             Self::Policy(command) => command.run(cx),
