@@ -27,7 +27,8 @@ pub fn run(args: &[String]) -> Result<()> {
     }
 
     crate::tools::PROMTOOL.find_or_install()?;
-    let services = Services::start()?;
+    let mut services = Services::start()?;
+    services.secure(|_| {})?;
     let outcome = cargo()
         .arg("test")
         .args(for_cargo)

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::net::{self, HOST};
+use super::secured::Listeners;
 use crate::command::Run;
 use crate::tools;
 
@@ -29,11 +30,18 @@ impl Kafka {
     }
 
     /// Formats storage in `home` and returns the command that serves it.
-    pub fn prepare(&self, home: &Path, port: u16, controller_port: u16) -> Result<Command> {
+    pub fn prepare(
+        &self,
+        home: &Path,
+        port: u16,
+        controller_port: u16,
+        secured: &Listeners,
+    ) -> Result<Command> {
         let (broker, controller) = (address(port), address(controller_port));
+        let secured = secured.settings();
         let settings = format!(
             "{SETTINGS}\n\
-             listeners=PLAINTEXT://{broker},CONTROLLER://{controller}\n\
+             listeners=PLAINTEXT://{broker},CONTROLLER://{controller},{secured}\n\
              controller.quorum.voters=1@{controller}\n"
         );
         fs::write(home.join(SETTINGS_FILE), settings)?;
@@ -43,6 +51,7 @@ impl Kafka {
             .arg("-XX:TieredStopAtLevel=1")
             .args(["kafka.tools.StorageTool", "format"])
             .args(["--cluster-id", CLUSTER_ID, "--config", SETTINGS_FILE])
+            .args(Listeners::scram_users())
             .read()?;
 
         let mut server = self.java(home);

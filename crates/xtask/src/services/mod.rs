@@ -5,6 +5,7 @@ mod kafka;
 mod net;
 mod postgres;
 mod redis;
+mod secured;
 mod server;
 
 use std::fs::{self, Permissions};
@@ -22,6 +23,7 @@ pub use self::crash::Service;
 use self::kafka::Kafka;
 use self::postgres::Postgres;
 use self::redis::Redis;
+use self::secured::Listeners;
 use self::server::{Kind, Server};
 
 const KAFKA: Kind = Kind { name: "kafka", stop_signal: Signal::KILL };
@@ -37,6 +39,8 @@ pub struct Urls {
     pub redis: String,
     /// Logs in as a superuser, so that each test can create a database of its own.
     pub postgres: String,
+    /// What tests of TLS and passwords need, by the end of its variable's name.
+    secured: Vec<(&'static str, String)>,
 }
 
 impl Urls {
@@ -45,6 +49,7 @@ impl Urls {
         [("KAFKA", &self.kafka), ("REDIS_URL", &self.redis), ("POSTGRES_URL", &self.postgres)]
             .map(|(name, url)| (format!("{prefix}_{name}"), url.as_str()))
             .into_iter()
+            .chain(self.secured.iter().map(|(name, it)| (format!("FLEETWARD_TEST_{name}"), &**it)))
     }
 }
 
@@ -75,9 +80,8 @@ impl Services {
     pub fn start_detached(folder: PathBuf) -> Result<Self> {
         let programs = Programs::find_or_install()?;
         fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        programs.start(folder, "", |command| {
-            command.process_group(0);
-        })
+        let mut services = programs.start(folder, "", detach)?;
+        services.secure(detach).map(|()| services)
     }
 
     pub fn urls(&self) -> &Urls {
@@ -100,6 +104,10 @@ impl Drop for Services {
     }
 }
 
+fn detach(command: &mut Command) {
+    command.process_group(0);
+}
+
 pub fn all_running(folder: &Path) -> Result<bool> {
     KINDS.iter().try_fold(true, |all, &kind| Ok(all && Server::new(kind, folder).is_running()?))
 }
@@ -107,7 +115,8 @@ pub fn all_running(folder: &Path) -> Result<bool> {
 /// Stops whichever services were started in `folder`, by any process, and deletes it.
 pub fn remove(folder: &Path) -> Result<()> {
     // One server that will not stop must not keep the others alive.
-    let outcomes = KINDS.map(|kind| Server::new(kind, folder).stop());
+    let kinds = KINDS.into_iter().chain(secured::REDISES);
+    let outcomes: Vec<_> = kinds.map(|kind| Server::new(kind, folder).stop()).collect();
     outcomes.into_iter().collect::<Result<()>>()?;
     if folder.exists() {
         fs::remove_dir_all(folder)
@@ -140,7 +149,9 @@ impl Programs {
         eprintln!("Starting Kafka, Redis and Postgres");
         let started = Instant::now();
         let [kafka, redis, postgres] = KINDS.map(|kind| Server::new(kind, &folder));
-        let [broker_port, controller_port, redis_port, postgres_port] = net::free_ports()?;
+        let [broker_port, controller_port, redis_port, postgres_port, secured_ports @ ..] =
+            net::free_ports::<6>()?;
+        let listeners = Listeners::prepare(&folder, secured_ports)?;
 
         // Built before anything starts, so that an early return cleans up.
         let mut services = Services {
@@ -148,6 +159,7 @@ impl Programs {
                 kafka: kafka::address(broker_port),
                 redis: redis::url(redis_port),
                 postgres: postgres::url(postgres_port),
+                secured: listeners.variables(),
             },
             folder: Some(folder.clone()),
             launches: Vec::new(),
@@ -163,7 +175,8 @@ impl Programs {
             anyhow::Ok(())
         };
         // The slowest goes first, and boots while the others are set up.
-        let command = self.kafka.prepare(kafka.create_home()?, broker_port, controller_port)?;
+        let command =
+            self.kafka.prepare(kafka.create_home()?, broker_port, controller_port, &listeners)?;
         kafka::amend(kafka.home(), kafka_settings)?;
         let is_ready: Box<dyn Fn() -> bool + Send> = Box::new(move || kafka::is_ready(broker_port));
         spawn(Service::Kafka, kafka, command, is_ready)?;
