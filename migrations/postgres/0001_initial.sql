@@ -120,7 +120,7 @@ CREATE TABLE ledger_batches (
 );
 
 -- Public keys of replicas that were given none to share. A plane that has its key ignores them.
-CREATE TABLE replica_keys (id text PRIMARY KEY, body bytea NOT NULL);
+CREATE TABLE replica_keys (id text PRIMARY KEY, body bytea NOT NULL, voucher bytea NOT NULL);
 
 CREATE TABLE finding_records (
     id text PRIMARY KEY,

@@ -5,13 +5,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fleetward_proto::Signal;
 use futures::StreamExt;
+use futures::stream::BoxStream;
 use prost::Message;
-use redis::AsyncCommands;
-use redis::aio::{ConnectionManager, PubSub};
+use redis::{AsyncCommands, Msg};
 use tokio::sync::broadcast;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Result;
+use crate::connect::redis::Redis;
 
 /// A subscriber that falls further behind loses the oldest signals.
 const BACKLOG: usize = 1024;
@@ -55,20 +56,16 @@ impl Bus for LocalBus {
 
 pub(crate) struct RedisBus {
     local: LocalBus,
-    redis: ConnectionManager,
+    redis: Redis,
     channel: String,
     _relay: AbortOnDropHandle<()>,
 }
 
 impl RedisBus {
-    pub(crate) async fn open(
-        client: redis::Client,
-        redis: ConnectionManager,
-        prefix: &str,
-    ) -> Result<Self> {
+    pub(crate) async fn open(redis: Redis, prefix: &str) -> Result<Self> {
         let (local, channel) = (LocalBus::new(), format!("{prefix}:signals"));
-        let subscription = subscribe(&client, &channel).await?;
-        let relay = tokio::spawn(relay(subscription, client, channel.clone(), local.clone()));
+        let messages = redis.subscribe(&channel).await?;
+        let relay = tokio::spawn(relay(messages, redis.clone(), channel.clone(), local.clone()));
         Ok(Self { local, redis, channel, _relay: AbortOnDropHandle::new(relay) })
     }
 }
@@ -86,15 +83,13 @@ impl Bus for RedisBus {
     }
 }
 
-async fn subscribe(client: &redis::Client, channel: &str) -> Result<PubSub> {
-    let mut subscription = client.get_async_pubsub().await?;
-    subscription.subscribe(channel).await?;
-    Ok(subscription)
-}
-
-async fn relay(mut subscription: PubSub, client: redis::Client, channel: String, local: LocalBus) {
+async fn relay(
+    mut messages: BoxStream<'static, Msg>,
+    redis: Redis,
+    channel: String,
+    local: LocalBus,
+) {
     loop {
-        let mut messages = subscription.into_on_message();
         while let Ok(Some(message)) = tokio::time::timeout(SILENCE, messages.next()).await {
             match Signal::decode(message.get_payload_bytes()) {
                 Ok(signal) => local.deliver(signal),
@@ -103,11 +98,10 @@ async fn relay(mut subscription: PubSub, client: redis::Client, channel: String,
                 }
             }
         }
-        subscription = loop {
-            if let Ok(Ok(subscription)) =
-                tokio::time::timeout(SILENCE, subscribe(&client, &channel)).await
+        messages = loop {
+            if let Ok(Ok(messages)) = tokio::time::timeout(SILENCE, redis.subscribe(&channel)).await
             {
-                break subscription;
+                break messages;
             }
             tokio::time::sleep(RESUBSCRIBE_PAUSE).await;
         };

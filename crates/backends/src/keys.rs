@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use fleetward_core::ledger::{KeyRing, Signer};
-use fleetward_proto::LedgerKeys;
+use fleetward_proto::{LedgerKey, LedgerKeys};
+use hmac::{Hmac, KeyInit, Mac};
+use prost::Message;
+use sha2::Sha256;
 use tempfile::NamedTempFile;
 
 use crate::sql::Sql;
@@ -23,6 +26,8 @@ pub enum KeySource {
     File(PathBuf),
     /// None was given, so the first start makes [`KEY_FILE`] in this folder.
     Folder(PathBuf),
+    /// As `Folder`. Replicas that have the same secret vouch for their keys to each other with it.
+    Vouched { folder: PathBuf, secret: String },
 }
 
 /// The keys of one replica.
@@ -30,6 +35,8 @@ pub struct Keys {
     file: Option<PathBuf>,
     /// Other replicas may have keys of their own, which only the database can tell of.
     are_unshared: bool,
+    /// Keyed with a secret that the replicas share and the database never sees.
+    voucher: Option<Hmac<Sha256>>,
     loaded: ArcSwap<Loaded>,
     reloading: tokio::sync::Mutex<()>,
 }
@@ -47,15 +54,18 @@ impl From<KeyRing> for Loaded {
 
 impl Keys {
     pub(crate) fn load(source: &KeySource, location: &Location) -> Result<Arc<Self>> {
-        let are_unshared =
-            matches!((source, location), (KeySource::Folder(_), Location::Cluster(_)));
+        let are_unshared = matches!(
+            (source, location),
+            (KeySource::Folder(_) | KeySource::Vouched { .. }, Location::Cluster(_))
+        );
+        let voucher = match source {
+            KeySource::Vouched { secret, .. } => Hmac::new_from_slice(secret.as_bytes()).ok(),
+            _ => None,
+        };
         let (ring, file) = match source {
-            KeySource::Text(text) => {
-                let unusable = |error| format!("the ledger's key cannot be used: {error}");
-                (text.parse().map_err(unusable).map_err(Error::Setup)?, None)
-            }
+            KeySource::Text(text) => (parse(text)?, None),
             KeySource::File(file) => (read(file)?, Some(file.clone())),
-            KeySource::Folder(folder) => {
+            KeySource::Folder(folder) | KeySource::Vouched { folder, .. } => {
                 let file = folder.join(KEY_FILE);
                 // Of replicas that start together in one folder, one makes it and all read it.
                 match (!file.exists()).then(|| create(&file)) {
@@ -70,14 +80,13 @@ impl Keys {
         };
         if are_unshared {
             tracing::warn!(
-                "no ledger key was given, so this replica signs with its own and takes the \
-                 database's word for the others': whoever can write to the database can rewrite \
-                 the ledger under a new key. Give every replica the same FLEETWARD_LEDGER_KEY or \
-                 --ledger-key-file"
+                "no ledger key was given, so this replica signs with its own, which only replicas \
+                 with the same data folder or FLEETWARD_ADMIN_TOKEN trust. Give every replica the \
+                 same FLEETWARD_LEDGER_KEY or --ledger-key-file"
             );
         }
         let loaded = ArcSwap::from_pointee(ring.into());
-        Ok(Arc::new(Self { file, are_unshared, loaded, reloading: Default::default() }))
+        Ok(Arc::new(Self { file, are_unshared, voucher, loaded, reloading: Default::default() }))
     }
 
     pub(crate) fn signer(&self) -> Arc<Signer> {
@@ -103,10 +112,13 @@ impl Keys {
     pub async fn public(&self, sql: &Sql) -> Result<LedgerKeys> {
         let mut keys = self.loaded.load().public.keys.clone();
         if self.are_unshared {
-            let mut others = sql.read().await?.replica_keys().await?;
-            others.retain(|other| keys.iter().all(|own| own.x != other.x));
-            others.iter_mut().for_each(|other| other.database_only = true);
-            keys.append(&mut others);
+            for (key, voucher) in sql.read().await?.replica_keys().await? {
+                if keys.iter().all(|own| own.x != key.x) {
+                    let is_vouched =
+                        self.vouch(&key).is_some_and(|due| due.verify_slice(&voucher).is_ok());
+                    keys.push(LedgerKey { database_only: !is_vouched, ..key });
+                }
+            }
         }
         Ok(LedgerKeys { keys })
     }
@@ -118,9 +130,17 @@ impl Keys {
 
     async fn register(&self, public: &LedgerKeys, sql: &Sql) -> Result<()> {
         if self.are_unshared {
-            sql.autocommit().await?.insert_replica_keys(public).await?;
+            for key in &public.keys {
+                let voucher = self.vouch(key).map(|mac| mac.finalize().into_bytes().to_vec());
+                sql.autocommit().await?.put_replica_key(key, &voucher.unwrap_or_default()).await?;
+            }
         }
         Ok(())
+    }
+
+    fn vouch(&self, key: &LedgerKey) -> Option<Hmac<Sha256>> {
+        let mac = self.voucher.clone()?.chain_update("fleetward ledger key\0");
+        Some(mac.chain_update(key.encode_to_vec()))
     }
 }
 
@@ -133,6 +153,20 @@ pub fn create(file: &Path) -> Result<String> {
 pub fn rotate(file: &Path) -> Result<String> {
     let file = &file.canonicalize().map_err(|error| unusable(file, error))?;
     write(file, &read(file)?.rotated(rand::random()), |draft| draft.persist(file))
+}
+
+/// The id of the key that was given, if one was.
+pub fn read_given(source: &KeySource) -> Result<Option<String>> {
+    let ring = match source {
+        KeySource::Text(text) => parse(text)?,
+        KeySource::File(file) => read(file)?,
+        KeySource::Folder(_) | KeySource::Vouched { .. } => return Ok(None),
+    };
+    Ok(Some(ring.signer().id().to_owned()))
+}
+
+fn parse(text: &str) -> Result<KeyRing> {
+    text.parse().map_err(|error| Error::Setup(format!("the ledger's key cannot be used: {error}")))
 }
 
 fn read(file: &Path) -> Result<KeyRing> {

@@ -4,6 +4,8 @@
 //! which is in use.
 
 pub mod bus;
+pub mod connect;
+pub mod doctor;
 mod error;
 pub mod keys;
 pub mod log;
@@ -15,6 +17,8 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::connect::Access;
+use crate::connect::redis::Redis;
 pub use crate::error::{Error, Result};
 use crate::keys::{KeySource, Keys};
 use crate::sql::Sql;
@@ -39,6 +43,14 @@ pub struct Cluster {
     pub partitions: u32,
     /// For topics that do not exist yet. `None` takes the broker's default.
     pub replication: Option<u32>,
+    pub access: Access,
+}
+
+impl Cluster {
+    /// Creates the topics that are missing. It needs Kafka alone.
+    pub async fn create_topics(&self) -> Result<()> {
+        log::KafkaLog::open(self).await.map(drop)
+    }
 }
 
 pub struct Backends {
@@ -86,17 +98,17 @@ impl Backends {
     }
 
     async fn cluster(cluster: &Cluster, keys: Arc<Keys>) -> Result<Self> {
-        let client = redis::Client::open(cluster.redis_url.as_str())?;
+        let postgres = connect::postgres::options(&cluster.postgres_url, &cluster.access.postgres)?;
         let (sql, log, redis) = tokio::try_join!(
-            Sql::postgres(&cluster.postgres_url, keys),
+            Sql::postgres(postgres, keys),
             log::KafkaLog::open(cluster),
-            state::connect(&client)
+            Redis::connect(&cluster.redis_url, &cluster.access.redis)
         )?;
         Ok(Self {
             name: "cluster",
             log: Box::new(log),
             state: Box::new(state::RedisState::new(redis.clone(), &cluster.prefix)),
-            bus: Box::new(bus::RedisBus::open(client, redis, &cluster.prefix).await?),
+            bus: Box::new(bus::RedisBus::open(redis, &cluster.prefix).await?),
             sql,
             folder_lock: None,
         })

@@ -47,6 +47,12 @@ pub fn explain(status: &Status, url: &str) -> Report {
     if !status.metadata().contains_key(Code::TRAILER) {
         let causes = std::iter::successors(std::error::Error::source(status), |it| it.source());
         let cause = causes.last().map_or_else(|| message.to_owned(), ToString::to_string);
+        if cause.to_lowercase().contains("certificate") {
+            return miette!(
+                help = "--ca says who signed its certificate; --client-cert and --client-key give yours",
+                "no TLS with the plane at {url}: {cause}"
+            );
+        }
         return match status.code() {
             tonic::Code::Unavailable => miette!(
                 help = "start one with `fleetward serve`, or give its address with --url or FLEETWARD_URL",
@@ -57,7 +63,7 @@ pub fn explain(status: &Status, url: &str) -> Report {
                 "the server at {url} does not know this call"
             ),
             _ => miette!(
-                help = "check that the plane is running, and that --url is its address",
+                help = "check that the plane is running, and that --url is its address, with https:// if it speaks TLS",
                 "no answer from the plane at {url}: {cause}"
             ),
         };

@@ -7,6 +7,8 @@ mod error;
 mod output;
 mod plane;
 mod scope;
+mod secrets;
+mod services;
 mod signals;
 
 use std::env;

@@ -8,11 +8,10 @@ use std::{env, fmt, fs, io};
 use fleetward_proto::DEFAULT_ADDRESS;
 use fleetward_proto::gateway_client::GatewayClient;
 use fleetward_proto::operator_client::OperatorClient;
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Endpoint, Uri};
-use tonic::{Request, Status};
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity, Uri};
+
+use crate::bearer::{Bearer, read};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const KEEPALIVE: Duration = Duration::from_secs(10);
@@ -31,8 +30,24 @@ pub type Operator = OperatorClient<InterceptedService<Channel, Bearer>>;
 #[derive(Clone)]
 pub struct Connection {
     url: String,
-    token: Option<String>,
+    token: Option<Token>,
     data_folder: Option<PathBuf>,
+    ca: Option<PathBuf>,
+    /// With its key.
+    client_cert: Option<(PathBuf, PathBuf)>,
+}
+
+#[derive(Clone)]
+enum Token {
+    Text(String),
+    File(PathBuf),
+}
+
+/// In PEM.
+#[derive(PartialEq)]
+pub(crate) struct Certificates {
+    ca: Option<String>,
+    client: Option<(String, String)>,
 }
 
 /// A client cannot be set up. An unreachable plane is never the cause.
@@ -41,8 +56,10 @@ pub struct Connection {
 pub enum ConnectionError {
     #[error("`{url}` is not an address such as http://{DEFAULT_ADDRESS}")]
     Url { url: String },
-    #[error("`{url}` needs TLS, which this client does not speak; use http:// or a local proxy")]
-    Tls { url: String },
+    #[error("TLS cannot be set up for {url}: {why}")]
+    Tls { url: String, why: String },
+    #[error("cannot read {}", path.display())]
+    File { path: PathBuf, source: io::Error },
     #[error("no token for {url}; set FLEETWARD_TOKEN")]
     NoToken { url: String },
     #[error(
@@ -57,17 +74,25 @@ pub enum ConnectionError {
 }
 
 impl Connection {
-    /// Follows `FLEETWARD_URL` and `FLEETWARD_TOKEN`.
+    /// Follows `FLEETWARD_URL`, `FLEETWARD_TOKEN` or else `FLEETWARD_TOKEN_FILE`, `FLEETWARD_CA`,
+    /// `FLEETWARD_CLIENT_CERT` and `FLEETWARD_CLIENT_KEY`.
     pub fn from_env() -> Self {
         let url = variable("FLEETWARD_URL").unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
-        Self { token: variable("FLEETWARD_TOKEN"), ..Self::new(url) }
+        let token = variable("FLEETWARD_TOKEN").map(Token::Text);
+        Self {
+            token: token.or(path_in("FLEETWARD_TOKEN_FILE").map(Token::File)),
+            ca: path_in("FLEETWARD_CA"),
+            client_cert: path_in("FLEETWARD_CLIENT_CERT")
+                .map(|cert| (cert.clone(), path_in("FLEETWARD_CLIENT_KEY").unwrap_or(cert))),
+            ..Self::new(url)
+        }
     }
 
-    /// `url` is `http://host:port`, or just `host:port`.
+    /// `url` is `https://host:port`, `http://host:port`, or just `host:port` for the latter.
     pub fn new(url: impl fmt::Display) -> Self {
         let url = url.to_string();
         let url = if url.contains("://") { url } else { format!("http://{url}") };
-        Self { url, token: None, data_folder: None }
+        Self { url, token: None, data_folder: None, ca: None, client_cert: None }
     }
 
     #[must_use]
@@ -77,7 +102,25 @@ impl Connection {
 
     #[must_use]
     pub fn with_token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(token.into()), ..self }
+        Self { token: Some(Token::Text(token.into())), ..self }
+    }
+
+    /// For a token that is renewed, such as a service account's. Each call reads the file.
+    #[must_use]
+    pub fn with_token_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { token: Some(Token::File(file.into())), ..self }
+    }
+
+    /// Trusts the certificates in this PEM file, in place of the system's.
+    #[must_use]
+    pub fn with_ca(self, file: impl Into<PathBuf>) -> Self {
+        Self { ca: Some(file.into()), ..self }
+    }
+
+    /// For a plane that asks for a certificate. Both are PEM files, and may be the same one.
+    #[must_use]
+    pub fn with_client_cert(self, cert: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        Self { client_cert: Some((cert.into(), key.into())), ..self }
     }
 
     /// Looks for tokens here instead of in [`data_folder`].
@@ -108,8 +151,9 @@ impl Connection {
         token_file: &str,
     ) -> Result<InterceptedService<Channel, Bearer>, ConnectionError> {
         let uri = self.uri()?;
-        let bearer = Bearer::new(&self.token(&uri, token_file)?)?;
-        let channel = Endpoint::from(uri)
+        let bearer = self.bearer(&uri, token_file)?;
+        let channel = self
+            .endpoint(uri)?
             .tcp_nodelay(true)
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(KEEPALIVE)
@@ -118,22 +162,62 @@ impl Connection {
         Ok(InterceptedService::new(channel, bearer))
     }
 
-    fn uri(&self) -> Result<Uri, ConnectionError> {
-        let url = self.url.clone();
-        match self.url.parse::<Uri>() {
-            Ok(uri) if uri.scheme_str() == Some("https") => Err(ConnectionError::Tls { url }),
-            Ok(uri) if uri.scheme_str() == Some("http") && uri.host() != Some("") => Ok(uri),
-            _ => Err(ConnectionError::Url { url }),
+    fn endpoint(&self, uri: Uri) -> Result<Endpoint, ConnectionError> {
+        if uri.scheme_str() != Some("https") {
+            // Whoever gives certificates counts on TLS, and the token must not go out without it.
+            if self.ca.is_some() || self.client_cert.is_some() {
+                return Err(self.no_tls("certificates are given, so it must start with https://"));
+            }
+            return Ok(uri.into());
         }
+        let Certificates { ca, client } = self.certificates()?;
+        let mut tls = match ca {
+            Some(ca) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        if let Some((cert, key)) = client {
+            tls = tls.identity(Identity::from_pem(cert, key));
+        }
+        Endpoint::from(uri)
+            .tls_config(tls)
+            .map_err(|error| self.no_tls(std::error::Error::source(&error).unwrap_or(&error)))
     }
 
-    fn token(&self, uri: &Uri, file: &str) -> Result<String, ConnectionError> {
+    /// As the files are now.
+    pub(crate) fn certificates(&self) -> Result<Certificates, ConnectionError> {
+        let pem = |file: &PathBuf, label: &str| match read(file)? {
+            text if text.contains(&format!("{label}-----")) => Ok(text),
+            _ => Err(self.no_tls(format_args!("{} holds no {label} in PEM", file.display()))),
+        };
+        let client = self.client_cert.as_ref().map(|(cert, key)| {
+            Ok::<_, ConnectionError>((pem(cert, "CERTIFICATE")?, pem(key, "PRIVATE KEY")?))
+        });
+        let ca = self.ca.as_ref().map(|ca| pem(ca, "CERTIFICATE"));
+        Ok(Certificates { ca: ca.transpose()?, client: client.transpose()? })
+    }
+
+    pub(crate) fn has_token_file(&self) -> bool {
+        matches!(self.token, Some(Token::File(_)))
+    }
+
+    fn no_tls(&self, why: impl fmt::Display) -> ConnectionError {
+        ConnectionError::Tls { url: self.url.clone(), why: why.to_string() }
+    }
+
+    fn uri(&self) -> Result<Uri, ConnectionError> {
+        let uri = self.url.parse::<Uri>().ok().filter(|uri| uri.host() != Some(""));
+        uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+            .ok_or_else(|| ConnectionError::Url { url: self.url.clone() })
+    }
+
+    fn bearer(&self, uri: &Uri, file: &str) -> Result<Bearer, ConnectionError> {
         match &self.token {
-            Some(token) => Ok(token.clone()),
+            Some(Token::Text(token)) => Bearer::new(token),
+            Some(Token::File(file)) => Bearer::following(file),
             None if is_loopback(uri) => {
                 let path = self.data_folder.clone().unwrap_or_else(data_folder).join(file);
-                fs::read_to_string(&path)
-                    .map_err(|source| ConnectionError::TokenFile { path, source })
+                let token = fs::read_to_string(&path);
+                Bearer::new(&token.map_err(|source| ConnectionError::TokenFile { path, source })?)
             }
             None => Err(ConnectionError::NoToken { url: self.url.clone() }),
         }
@@ -146,44 +230,23 @@ impl fmt::Debug for Connection {
     }
 }
 
-/// Adds the token to every call.
-#[derive(Clone, Debug)]
-pub struct Bearer(AsciiMetadataValue);
-
-impl Bearer {
-    fn new(token: &str) -> Result<Self, ConnectionError> {
-        let token = token.trim();
-        if token.is_empty() || !token.is_ascii() {
-            return Err(ConnectionError::Token);
-        }
-        let mut value: AsciiMetadataValue =
-            format!("Bearer {token}").parse().map_err(|_| ConnectionError::Token)?;
-        value.set_sensitive(true);
-        Ok(Self(value))
-    }
-}
-
-impl Interceptor for Bearer {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.0.clone());
-        Ok(request)
-    }
-}
-
 /// Where a plane on this machine keeps its data and first tokens: `FLEETWARD_DATA`, or else
 /// `fleetward` in the user's local data folder.
 pub fn data_folder() -> PathBuf {
-    let folder = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-    folder("FLEETWARD_DATA").unwrap_or_else(|| {
+    path_in("FLEETWARD_DATA").unwrap_or_else(|| {
         let local = if cfg!(windows) {
-            folder("LOCALAPPDATA")
+            path_in("LOCALAPPDATA")
         } else if cfg!(target_os = "macos") {
             env::home_dir().map(|home| home.join("Library/Application Support"))
         } else {
-            folder("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")))
+            path_in("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")))
         };
         local.unwrap_or_default().join("fleetward")
     })
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -197,10 +260,17 @@ fn is_loopback(uri: &Uri) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use tonic::service::Interceptor;
+
     use super::*;
 
+    fn sent_by(bearer: &mut Bearer) -> String {
+        let request = bearer.call(tonic::Request::new(())).unwrap();
+        request.metadata().get("authorization").unwrap().to_str().unwrap().replace("Bearer ", "")
+    }
+
     fn token(connection: &Connection) -> Result<String, ConnectionError> {
-        connection.token(&connection.uri()?, "agent.token")
+        Ok(sent_by(&mut connection.bearer(&connection.uri()?, "agent.token")?))
     }
 
     #[test]
@@ -219,8 +289,20 @@ mod tests {
     }
 
     #[test]
+    fn a_token_file_is_followed_and_its_last_token_outlasts_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "first").unwrap();
+        let mut bearer = Bearer::following(file.path()).unwrap();
+        fs::write(&file, "\u{feff}second\r\n").unwrap();
+        assert_eq!(sent_by(&mut bearer), "second");
+        fs::write(&file, "").unwrap();
+        assert_eq!(sent_by(&mut bearer), "second");
+    }
+
+    #[test]
     fn an_unusable_address_is_an_error() {
-        assert!(matches!(Connection::new("https://a").uri(), Err(ConnectionError::Tls { .. })));
+        let plain = Connection::new("127.0.0.1:1").with_token("secret").with_ca("ca.pem");
+        assert!(matches!(plain.gateway(), Err(ConnectionError::Tls { .. })));
         for url in ["", "ftp://a", "two words", ":7420"] {
             assert!(
                 matches!(Connection::new(url).uri(), Err(ConnectionError::Url { .. })),

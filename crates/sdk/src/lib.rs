@@ -1,6 +1,7 @@
 #![doc = include_str!("../../../docs/rust-sdk.md")]
 
 mod agent;
+mod bearer;
 mod client;
 mod connection;
 mod event;
@@ -12,13 +13,16 @@ mod run;
 mod settings;
 
 pub use agent::{Agent, AgentBuilder};
+pub use bearer::Bearer;
 pub use client::{Client, FlushError};
-pub use connection::{Bearer, Connection, ConnectionError, Gateway, Operator, data_folder};
+pub use connection::{Connection, ConnectionError, Gateway, Operator, data_folder};
 pub use event::{Call, Event};
 pub use fleetward_proto as proto;
 pub use permit::{Guidance, Permit};
 pub use refusal::Refusal;
-pub use remediator::{RemedyError, serve_remediator, serve_remediator_with_undo};
+pub use remediator::{
+    RemediatorListener, RemedyError, serve_remediator, serve_remediator_with_undo,
+};
 pub use run::{Run, RunBuilder};
 pub use settings::Settings;
 pub use tokio_util::sync::CancellationToken;

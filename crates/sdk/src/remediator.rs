@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tonic::transport::server::TcpIncoming;
-use tonic::transport::{self, Server};
+use tonic::transport::{self, Server, ServerTlsConfig};
 use tonic::{Request, Response, Status};
 
 const REMEMBERED_REMEDIES: usize = 10_000;
@@ -18,25 +18,53 @@ const REMEMBERED_REMEDIES: usize = 10_000;
 /// Why a remedy was not carried out. The plane tries again, and escalates if that keeps failing.
 pub type RemedyError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Where a remediator is served. A plain `TcpListener` converts into it.
+pub struct RemediatorListener {
+    socket: TcpListener,
+    tls: Option<ServerTlsConfig>,
+}
+
+impl RemediatorListener {
+    /// All are in PEM. With a `client_ca`, only a plane with a certificate from it can call.
+    pub fn with_tls(
+        socket: TcpListener,
+        cert: &[u8],
+        key: &[u8],
+        client_ca: Option<&[u8]>,
+    ) -> Self {
+        let mut tls = ServerTlsConfig::new().identity(transport::Identity::from_pem(cert, key));
+        if let Some(ca) = client_ca {
+            tls = tls.client_ca_root(transport::Certificate::from_pem(ca));
+        }
+        Self { socket, tls: Some(tls) }
+    }
+}
+
+impl From<TcpListener> for RemediatorListener {
+    fn from(socket: TcpListener) -> Self {
+        Self { socket, tls: None }
+    }
+}
+
 /// Calls `remediate` for each remedy that the plane delivers, until this future is dropped. It
 /// returns a note of what it did, for the record.
 ///
 /// A recent remedy that is delivered again gets its first answer. Across restarts and replicas,
 /// use the request's `idempotency_key`.
 pub async fn serve_remediator<F, Fut>(
-    listener: TcpListener,
+    listener: impl Into<RemediatorListener>,
     remediate: F,
 ) -> Result<(), transport::Error>
 where
     F: Fn(RemediateRequest) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<String, RemedyError>> + Send + 'static,
 {
-    serve(listener, boxed(remediate), None).await
+    serve(listener.into(), boxed(remediate), None).await
 }
 
 /// As [`serve_remediator`], and calls `undo` when a remedy is lifted.
 pub async fn serve_remediator_with_undo<F, Fut, U, UFut>(
-    listener: TcpListener,
+    listener: impl Into<RemediatorListener>,
     remediate: F,
     undo: U,
 ) -> Result<(), transport::Error>
@@ -46,7 +74,7 @@ where
     U: Fn(RemediateRequest) -> UFut + Send + Sync + 'static,
     UFut: Future<Output = Result<String, RemedyError>> + Send + 'static,
 {
-    serve(listener, boxed(remediate), Some(boxed(undo))).await
+    serve(listener.into(), boxed(remediate), Some(boxed(undo))).await
 }
 
 type Work = Pin<Box<dyn Future<Output = Result<String, RemedyError>> + Send>>;
@@ -61,13 +89,17 @@ where
 }
 
 async fn serve(
-    listener: TcpListener,
+    listener: RemediatorListener,
     remediate: Handler,
     undo: Option<Handler>,
 ) -> Result<(), transport::Error> {
     let service = RemediatorServer::new(Service { remediate, undo, notes: Mutex::default() });
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    Server::builder().serve_with_incoming(service, incoming).await
+    let incoming = TcpIncoming::from(listener.socket).with_nodelay(Some(true));
+    let mut server = Server::builder();
+    if let Some(tls) = listener.tls {
+        server = server.tls_config(tls)?;
+    }
+    server.serve_with_incoming(service, incoming).await
 }
 
 struct Service {

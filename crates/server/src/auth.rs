@@ -5,19 +5,26 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use fleetward_backends::sql::TokenHash;
 use fleetward_core::Refusal;
 use fleetward_proto::{Code, Labels, Role, Timestamp, Token};
+use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 
+use crate::jwt::{Issuers, Pass, is_jwt};
 use crate::plane::{Plane, within};
 use crate::{Options, StartError};
 
 /// The name of `FLEETWARD_ADMIN_TOKEN`.
 pub(crate) const ADMIN: &str = "admin";
 const ANY_AGENT: &str = "*";
+/// Beyond this many, a JWT's signature may be checked again.
+const REMEMBERED_JWTS: usize = 50_000;
+/// How soon a stream that is idle notices that its token has lapsed.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) fn new_secret() -> String {
     format!("fw_{}", hex::encode(rand::random::<[u8; 32]>()))
@@ -30,13 +37,18 @@ pub(crate) fn hash(secret: &str) -> TokenHash {
 
 pub struct Caller {
     pub(crate) token: Token,
-    hash: TokenHash,
+    proof: Proof,
+}
+
+enum Proof {
+    Secret(TokenHash),
+    Jwt(Pass),
 }
 
 impl Caller {
     /// Whoever may write to the `ingest` topic.
     pub(crate) fn ingest() -> Self {
-        Self { token: token("ingest", Role::Agent), hash: TokenHash::new() }
+        Self { token: token("ingest", Role::Agent), proof: Proof::Secret(TokenHash::new()) }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -87,6 +99,8 @@ pub(crate) struct Tokens {
     from_environment: Option<(TokenHash, Token)>,
     valid: ArcSwap<HashMap<TokenHash, Arc<Caller>>>,
     version: tokio::sync::Mutex<Option<i64>>,
+    pub(crate) issuers: Option<Arc<Issuers>>,
+    jwts: Cache<TokenHash, Arc<Caller>>,
 }
 
 impl Tokens {
@@ -102,13 +116,21 @@ impl Tokens {
                 .map(|secret| (hash(secret.trim()), token(ADMIN, Role::Admin))),
             valid: ArcSwap::default(),
             version: tokio::sync::Mutex::default(),
+            issuers: options
+                .security
+                .issuers
+                .as_deref()
+                .map(Issuers::load)
+                .transpose()?
+                .map(Arc::new),
+            jwts: Cache::new(REMEMBERED_JWTS),
         };
         tokens.refresh().await?;
         Ok(tokens)
     }
 
     pub(crate) async fn refresh(&self) -> fleetward_backends::Result<()> {
-        within(std::time::Duration::from_secs(5), "the SQL store", async {
+        within(Duration::from_secs(5), "the SQL store", async {
             let mut known = self.version.lock().await;
             let mut session = self.plane.backends.sql.read().await?;
             let version = Some(session.versions().await?.tokens);
@@ -117,7 +139,9 @@ impl Tokens {
                 let valid = all.filter(|(_, token)| token.revoked_at.is_none());
                 self.valid.store(Arc::new(
                     valid
-                        .map(|(hash, token)| (hash.clone(), Arc::new(Caller { token, hash })))
+                        .map(|(hash, token)| {
+                            (hash.clone(), Arc::new(Caller { token, proof: Proof::Secret(hash) }))
+                        })
                         .collect(),
                 ));
                 *known = version;
@@ -154,6 +178,15 @@ impl Tokens {
         if let Some(caller) = find() {
             return Ok(caller);
         }
+        if let Some(issuers) = self.issuers.as_ref().filter(|_| is_jwt(secret)) {
+            if let Some(caller) = self.jwts.get(&hash).filter(|it| self.still_valid(it).is_ok()) {
+                return Ok(caller);
+            }
+            let (token, pass) = issuers.admit(secret.trim()).await?;
+            let caller = Arc::new(Caller { token, proof: Proof::Jwt(pass) });
+            self.jwts.insert(hash, Arc::clone(&caller));
+            return Ok(caller);
+        }
         // Another gateway may have made it a moment ago. If SQL cannot say, it stays unknown.
         let _ = self.refresh().await;
         find().ok_or_else(unknown_token)
@@ -161,7 +194,30 @@ impl Tokens {
 
     /// For streams, which outlive the moment of authentication.
     pub(crate) fn still_valid(&self, caller: &Caller) -> Result<(), Refusal> {
-        if self.valid.load().contains_key(&caller.hash) { Ok(()) } else { Err(unknown_token()) }
+        match (&caller.proof, &self.issuers) {
+            (Proof::Secret(hash), _) if self.valid.load().contains_key(hash) => Ok(()),
+            (Proof::Jwt(pass), Some(issuers)) => issuers.confirm(&caller.token, pass),
+            _ => Err(unknown_token()),
+        }
+    }
+
+    /// Waits until the caller's token is revoked or has expired.
+    pub(crate) async fn lapsed(&self, caller: &Caller) {
+        while self.still_valid(caller).is_ok() {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Keeps the tokens, the issuers and their keys up to date until the plane stops.
+    pub(crate) async fn follow(&self) {
+        let issuers = async || {
+            self.issuers.iter().for_each(|issuers| issuers.refresh());
+            Ok(())
+        };
+        tokio::join!(
+            self.plane.every(Duration::from_millis(250), "reading tokens", || self.refresh()),
+            self.plane.every(Duration::from_secs(1), "reading issuers", issuers),
+        );
     }
 }
 

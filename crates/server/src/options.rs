@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use fleetward_backends::Location;
+use fleetward_backends::connect::TlsFiles;
 use fleetward_backends::keys::KeySource;
 
 /// How to start a [`Server`](crate::Server).
@@ -21,8 +22,22 @@ pub struct Options {
     pub admin_token: Option<String>,
     /// What the ledger is signed with.
     pub ledger_key: KeySource,
+    pub security: Security,
     /// The gRPC address of each remediator that the configuration names.
     pub remediators: BTreeMap<String, String>,
+}
+
+/// Each of these files is read again whenever it changes.
+#[derive(Clone, Default)]
+pub struct Security {
+    /// With an identity the port speaks TLS, and with a CA too it asks for client certificates.
+    pub tls: TlsFiles,
+    /// A second port, for the probes and metrics alone, in plain HTTP.
+    pub probe_listen: Option<SocketAddr>,
+    /// The YAML file that says whose JWTs count, and for what.
+    pub issuers: Option<PathBuf>,
+    /// For remediators with an `https` address.
+    pub remediator_tls: TlsFiles,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,6 @@ use arc_swap::ArcSwap;
 use axum::Router;
 use fleetward_backends::Backends;
 use fleetward_core::config::ConfigError;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +15,7 @@ use crate::auth::Tokens;
 use crate::detector::Detector;
 use crate::gate::{Gate, Notifier, Remediation};
 use crate::gateway::{Gateway, Ingest};
+use crate::listener::Listener;
 use crate::metrics::Metrics;
 use crate::orders::Orders;
 use crate::plane::Plane;
@@ -73,9 +73,8 @@ impl Server {
         more_routes: impl FnOnce(&Operator) -> Router,
     ) -> Result<Self, StartError> {
         let config = ArcSwap::from_pointee(replica::load_config(&options)?);
-        let unusable = |error| StartError::Listen(options.listen, error);
-        let listener = TcpListener::bind(options.listen).await.map_err(unusable)?;
-        let address = listener.local_addr().map_err(unusable)?;
+        let listener = Listener::bind(&options).await?;
+        let address = listener.address;
         let backends = Backends::open(&options.location, &options.ledger_key).await?;
         let orders = Orders::load(Arc::clone(&backends)).await?;
         let metrics = Metrics::new();
@@ -108,7 +107,7 @@ impl Server {
                     stage::run(&plane, Recorder(Arc::clone(&plane))).await
                 }),
                 Role::Gate => {
-                    let remediation = Remediation::new(Arc::clone(&plane), &options.remediators)?;
+                    let remediation = Remediation::new(Arc::clone(&plane), &options)?;
                     let gate = Gate::new(Arc::clone(&plane), Arc::clone(&remediation));
                     server.spawn(|plane| async move { stage::run(&plane, gate).await });
                     server.spawn_infallible(remediation.run());

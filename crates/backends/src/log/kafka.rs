@@ -17,7 +17,7 @@ use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 use super::kafka_group::KafkaMember;
 use super::{BATCH_BYTES, BATCH_RECORDS, Entry, Log, Member, Reader, Stored, Topic};
-use crate::{Cluster, Error, Result};
+use crate::{Cluster, Error, Result, connect};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(15);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -35,9 +35,9 @@ pub(crate) struct KafkaLog {
 
 impl KafkaLog {
     pub(crate) async fn open(cluster: &Cluster) -> Result<Self> {
-        let mut settings = ClientConfig::new();
+        let mut settings = connect::kafka::settings(cluster)?;
+        connect::kafka::greet(&settings).await?;
         settings
-            .set("bootstrap.servers", &cluster.kafka)
             .set("client.id", "fleetward")
             .set("reconnect.backoff.max.ms", "1000")
             .set("allow.auto.create.topics", "false")

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
 use fleetward_core::ledger::{Hash, MAX_BATCH, Signer, entry_hash};
-use fleetward_proto::{Decision, LedgerHeader, LedgerKey, LedgerKeys};
+use fleetward_proto::{Decision, LedgerHeader, LedgerKey};
 use prost::Message;
 
 use super::decisions::{COPIED_COLUMNS, copied_values};
@@ -90,13 +90,19 @@ impl Session {
         self.rows(query, params![]).await?.iter().map(header_of).collect()
     }
 
-    pub(crate) async fn insert_replica_keys(&mut self, public: &LedgerKeys) -> Result<()> {
-        let rows = public.keys.iter().map(|key| params![&key.kid, key.encode_to_vec()]).collect();
-        self.insert("replica_keys (id, body)", rows, "ON CONFLICT DO NOTHING").await.map(drop)
+    /// An empty voucher replaces none.
+    pub(crate) async fn put_replica_key(&mut self, key: &LedgerKey, voucher: &[u8]) -> Result<()> {
+        let query = "INSERT INTO replica_keys (id, body, voucher) VALUES ($1, $2, $3)
+                     ON CONFLICT (id) DO UPDATE SET body = excluded.body, voucher = excluded.voucher
+                     WHERE length(excluded.voucher) > 0";
+        self.execute(query, params![&key.kid, key.encode_to_vec(), voucher]).await.map(drop)
     }
 
-    pub(crate) async fn replica_keys(&mut self) -> Result<Vec<LedgerKey>> {
-        self.messages("SELECT body FROM replica_keys ORDER BY id", params![]).await
+    /// Each with its voucher.
+    pub(crate) async fn replica_keys(&mut self) -> Result<Vec<(LedgerKey, Vec<u8>)>> {
+        let rows =
+            self.rows("SELECT body, voucher FROM replica_keys ORDER BY id", params![]).await?;
+        rows.iter().map(|row| Ok((row.message(0)?, row.get(1)?))).collect()
     }
 }
 

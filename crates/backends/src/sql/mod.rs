@@ -24,6 +24,7 @@ mod replicas;
 mod restrictions;
 mod roster;
 mod runs;
+pub mod schema;
 mod session;
 mod sightings;
 mod sign_ins;
@@ -77,14 +78,10 @@ enum Engine {
 }
 
 impl Sql {
-    pub(crate) async fn postgres(url: &str, keys: Arc<Keys>) -> Result<Self> {
-        let options: PgConnectOptions = url.parse()?;
+    pub(crate) async fn postgres(options: PgConnectOptions, keys: Arc<Keys>) -> Result<Self> {
         // A connection of its own says why it failed, where a pool would only time out.
         let mut connection = PgConnection::connect_with(&options).await?;
-        sqlx::migrate!("../../migrations/postgres")
-            .set_ignore_missing(true)
-            .run_direct(None, &mut connection, false)
-            .await?;
+        schema::bring_up_to_date(&mut connection).await?;
         let pool = pool::Pool::new(options, connection);
         Ok(Self { engine: Engine::Postgres(pool), keys, control_turn: Arc::default() })
     }

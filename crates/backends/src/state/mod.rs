@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use fleetward_proto::Restriction;
 
 pub(crate) use self::local::LocalState;
-pub(crate) use self::redis::{RedisState, connect};
+pub(crate) use self::redis::RedisState;
 use crate::Result;
 
 /// Changed windows by key. `None` removes one.

@@ -1,16 +1,14 @@
 //! The cluster's state store. No key has a time to live, so `volatile-*` eviction takes none.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use fleetward_proto::Restriction;
 use prost::Message;
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{AsyncCommands, Script};
+use redis::AsyncCommands;
 
 use super::{Changes, Claim, Fence, Marks, Slot, State};
+use crate::connect::redis::Redis;
 use crate::{Error, Result};
 
 /// Fields of a partition's hash, beside its windows. They share a key so that eviction or a flush
@@ -21,32 +19,22 @@ const NEXT_OFFSET: &[u8] = b"next_offset";
 const WINDOW: &[u8] = b":";
 
 /// Arguments: the fence's token, then fields and values. An empty value removes its field.
-static CHECKPOINT: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then return 0 end
+/// It is sent whole each time: loading it into a cluster fails while any one node is down.
+const CHECKPOINT: &str = "
+         if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then return 0 end
          for i = 2, #ARGV, 2 do
              if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
              else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
          end
-         return 1",
-    )
-});
-
-pub(crate) async fn connect(client: &redis::Client) -> Result<ConnectionManager> {
-    let settings = ConnectionManagerConfig::new()
-        .set_response_timeout(Some(Duration::from_secs(5)))
-        // Commands wait for a reconnection, so it must fail fast. The next command starts another.
-        .set_number_of_retries(0);
-    Ok(ConnectionManager::new_with_config(client.clone(), settings).await?)
-}
+         return 1";
 
 pub(crate) struct RedisState {
-    redis: ConnectionManager,
+    redis: Redis,
     prefix: String,
 }
 
 impl RedisState {
-    pub(crate) fn new(redis: ConnectionManager, prefix: &str) -> Self {
+    pub(crate) fn new(redis: Redis, prefix: &str) -> Self {
         Self { redis, prefix: prefix.to_owned() }
     }
 
@@ -98,12 +86,13 @@ impl State for RedisState {
     }
 
     async fn checkpoint(&self, fence: &Fence, next_offset: i64, changes: &Changes) -> Result<()> {
-        let mut call = CHECKPOINT.key(self.windows_key(fence.partition));
+        let mut call = redis::cmd("EVAL");
+        call.arg(CHECKPOINT).arg(1).arg(self.windows_key(fence.partition));
         call.arg(&fence.token).arg(NEXT_OFFSET).arg(next_offset);
         for (key, state) in changes {
             call.arg([WINDOW, key].concat()).arg(state.as_deref().unwrap_or_default());
         }
-        let stored: bool = call.invoke_async(&mut self.redis.clone()).await?;
+        let stored: bool = call.query_async(&mut self.redis.clone()).await?;
         if stored { Ok(()) } else { Err(Error::Fenced(fence.partition)) }
     }
 
@@ -112,11 +101,14 @@ impl State for RedisState {
         for (slot, offset) in next_offsets {
             by_partition.entry(slot.partition).or_default().push((*offset, slot.index));
         }
-        let mut pipeline = redis::pipe();
-        for (partition, marks) in by_partition {
-            pipeline.cmd("ZADD").arg(self.marks_key(partition)).arg("GT").arg(marks).ignore();
-        }
-        Ok(pipeline.query_async(&mut self.redis.clone()).await?)
+        // No pipeline, since the keys may be on different shards. They still travel together.
+        let raises = by_partition.into_iter().map(|(partition, marks)| async move {
+            let mut raise = redis::cmd("ZADD");
+            raise.arg(self.marks_key(partition)).arg("GT").arg(marks);
+            raise.exec_async(&mut self.redis.clone()).await
+        });
+        // One shard's failure must not hold back the marks of the others.
+        Ok(futures::future::join_all(raises).await.into_iter().collect::<Result<(), _>>()?)
     }
 
     async fn marked(&self, slot: Slot) -> Result<Marks> {

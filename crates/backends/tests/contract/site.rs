@@ -49,6 +49,7 @@ impl Site {
             prefix: name,
             partitions: CLUSTER_PARTITIONS,
             replication: None,
+            access: Default::default(),
         };
         Self { location: Location::Cluster(cluster), _folder: None }
     }

@@ -9,6 +9,7 @@ mod config;
 mod decisions;
 mod demo;
 mod detectors;
+mod doctor;
 mod escalations;
 mod export;
 mod hook;
@@ -16,6 +17,7 @@ mod incidents;
 mod init;
 mod ledger;
 mod mcp;
+mod migrate;
 mod notifications;
 mod policy;
 mod proof;
@@ -42,6 +44,10 @@ use crate::error::Result;
 pub enum Command {
     /// Run the plane: on this machine alone, or as a replica of a cluster
     Serve(serve::Args),
+    /// Check what `serve` would use for settings that are dangerous, and say how to mend them
+    Doctor(doctor::Args),
+    /// Bring a cluster's tables up to date, and with --kafka create its topics
+    Migrate(migrate::Args),
     /// Watch a real plane look after a small scripted fleet
     Demo(demo::Args),
     /// Show what needs attention, and whether the plane is healthy
@@ -124,6 +130,8 @@ impl Command {
     pub async fn run(self, cx: &Context) -> Result {
         match self {
             Self::Serve(args) => args.run(cx).await,
+            Self::Doctor(args) => args.run(cx).await,
+            Self::Migrate(args) => args.run(cx).await,
             Self::Demo(args) => args.run(cx).await,
             Self::Status => status::run(cx).await,
             Self::Kill(args) => args.run(Measure::Kill, cx).await,

@@ -40,7 +40,6 @@ impl Args {
         let (proof, trusted) = (read_json(&file, "a proof")?, trust.load(cx).await?);
         let decision = proof::verify(&proof, &trusted.keys).into_diagnostic();
         let decision = decision.wrap_err("the proof does not verify")?;
-        trusted.warn_of_doubtful(cx);
         cx.out.show(&decision, |decision| {
             let key = proof.header.unwrap_or_default().key;
             cx.out.line(format_args!("The key {key} signed this decision."))?;

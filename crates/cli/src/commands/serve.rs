@@ -3,28 +3,29 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::value_parser;
 use fleetward_proto::DEFAULT_ADDRESS;
 use fleetward_server::keys::KeySource;
-use fleetward_server::{Cluster, Location, Options, Role};
+use fleetward_server::{Location, Options, Role, Security};
 use miette::{IntoDiagnostic, Report, WrapErr, miette};
 use serde_json::json;
 
-use crate::args;
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{Table, format, logs};
 use crate::plane::{self, Console};
+use crate::services::{ClusterArgs, tls_files};
 use crate::signals::Signals;
+use crate::{args, secrets};
 
-/// No flag, since any user of the machine can read a process's arguments.
 const ADMIN_TOKEN: &str = "FLEETWARD_ADMIN_TOKEN";
 const LEDGER_KEY: &str = "FLEETWARD_LEDGER_KEY";
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(after_help = "\
 FLEETWARD_ADMIN_TOKEN, if set, is accepted as an admin token. \
 FLEETWARD_LEDGER_KEY may hold the text of a key file, in place of --ledger-key-file. \
+The admin token, each password and each service's URL can also come from a file, named in its variable with _FILE added. \
 FLEETWARD_LOG filters the logs on stderr, as in `debug` or `warn,fleetward_server=debug`.")]
 pub struct Args {
     /// For gRPC and HTTP. Port 0 takes a free one
@@ -49,36 +50,52 @@ pub struct Args {
     #[arg(long, env = "FLEETWARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     #[arg(ignore_case = true)]
     log_format: logs::Format,
+    /// Run only these of gateway, detector, gate and recorder. Repeatable [default: all]
+    #[arg(long = "role", env = "FLEETWARD_ROLE", value_name = "ROLE", value_delimiter = ',')]
+    roles: Vec<Role>,
+    #[command(flatten)]
+    security: SecurityArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Cluster (give all three services, or none)")]
-struct ClusterArgs {
-    /// Bootstrap servers, separated by commas
-    #[arg(long, env = "FLEETWARD_KAFKA", value_name = "HOST:PORT")]
-    kafka: Option<String>,
-    /// As redis://HOST:PORT
-    #[arg(long, env = "FLEETWARD_REDIS_URL", value_name = "URL", hide_env_values = true)]
-    redis_url: Option<String>,
-    /// As postgres://USER@HOST:PORT/DATABASE
-    #[arg(long, env = "FLEETWARD_POSTGRES_URL", value_name = "URL", hide_env_values = true)]
-    postgres_url: Option<String>,
-    /// Run only these of gateway, detector, gate and recorder. Repeatable [default: all]
-    #[arg(long = "role", env = "FLEETWARD_ROLE", value_name = "ROLE", value_delimiter = ',')]
-    roles: Vec<Role>,
-    /// Starts the name of every topic, consumer group and Redis key
-    #[arg(long, env = "FLEETWARD_PREFIX", default_value = "fleetward")]
-    prefix: String,
-    /// For topics that do not exist yet. It cannot change later
-    #[arg(long, env = "FLEETWARD_PARTITIONS", value_name = "N", default_value_t = 16)]
-    #[arg(value_parser = value_parser!(u32).range(1..))]
-    partitions: u32,
-    /// For topics that do not exist yet [default: the broker's]
-    #[arg(long, env = "FLEETWARD_REPLICATION", value_name = "N")]
-    #[arg(value_parser = value_parser!(u32).range(1..))]
-    replication: Option<u32>,
+#[command(next_help_heading = "Security (these files are read again when they change)")]
+struct SecurityArgs {
+    /// Speak TLS with this certificate, followed by any intermediate ones
+    #[arg(long, env = "FLEETWARD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, env = "FLEETWARD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Let in only clients with a certificate from this CA. They still need a token
+    #[arg(long, env = "FLEETWARD_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    tls_client_ca: Option<PathBuf>,
+    /// A second port with only /healthz, /readyz and /metrics, in plain HTTP
+    #[arg(long, env = "FLEETWARD_PROBE_LISTEN", value_name = "ADDR", value_parser = address)]
+    probe_listen: Option<SocketAddr>,
+    /// The YAML file that says whose JWTs count, and for what
+    #[arg(long, env = "FLEETWARD_ISSUERS", value_name = "FILE")]
+    issuers: Option<PathBuf>,
+    /// Who signed the certificates of https:// remediators [default: the system's CAs]
+    #[arg(long, env = "FLEETWARD_REMEDIATOR_CA", value_name = "FILE")]
+    remediator_ca: Option<PathBuf>,
+    /// A client certificate to show them
+    #[arg(
+        long,
+        env = "FLEETWARD_REMEDIATOR_CERT",
+        value_name = "FILE",
+        requires = "remediator_key"
+    )]
+    remediator_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(
+        long,
+        env = "FLEETWARD_REMEDIATOR_KEY",
+        value_name = "FILE",
+        requires = "remediator_cert"
+    )]
+    remediator_key: Option<PathBuf>,
 }
 
 impl Args {
@@ -109,10 +126,10 @@ impl Args {
         }
     }
 
-    fn into_options(self, cx: &Context) -> Result<Options> {
+    pub fn into_options(self, cx: &Context) -> Result<Options> {
         let mut roles = Role::ALL.to_vec();
-        roles.retain(|role| self.cluster.roles.is_empty() || self.cluster.roles.contains(role));
-        let admin_token = secret(ADMIN_TOKEN);
+        roles.retain(|role| self.roles.is_empty() || self.roles.contains(role));
+        let admin_token = secrets::read(ADMIN_TOKEN)?;
         let cluster = self.cluster.into_cluster()?;
         if cluster.is_none() && roles != Role::ALL {
             return Err(miette!(
@@ -122,10 +139,14 @@ impl Args {
             .into());
         }
         let folder = &cx.data_folder;
-        let ledger_key = match (self.ledger_key_file, secret(LEDGER_KEY)) {
+        let key_text = std::env::var(LEDGER_KEY).ok().filter(|text| !text.trim().is_empty());
+        let ledger_key = match (self.ledger_key_file, key_text) {
             (Some(file), None) => KeySource::File(file),
             (None, Some(text)) => KeySource::Text(text),
-            (None, None) => KeySource::Folder(folder.clone()),
+            (None, None) => match admin_token.clone() {
+                Some(secret) => KeySource::Vouched { folder: folder.clone(), secret },
+                None => KeySource::Folder(folder.clone()),
+            },
             (Some(_), Some(_)) => {
                 return Err(miette!("give {LEDGER_KEY} or --ledger-key-file, and not both").into());
             }
@@ -138,37 +159,23 @@ impl Args {
             config: self.config,
             admin_token,
             ledger_key,
+            security: self.security.into(),
             remediators: self.remediators.into_iter().collect(),
         })
     }
 }
 
-impl ClusterArgs {
-    fn into_cluster(self) -> Result<Option<Cluster>> {
-        let Self { prefix, partitions, replication, .. } = self;
-        match (self.kafka, self.redis_url, self.postgres_url) {
-            (None, None, None) => Ok(None),
-            (Some(kafka), Some(redis_url), Some(postgres_url)) => Ok(Some(Cluster {
-                kafka,
-                redis_url,
-                postgres_url,
-                prefix,
-                partitions,
-                replication,
-            })),
-            (kafka, redis_url, postgres_url) => {
-                let missing = [
-                    kafka.is_none().then_some("--kafka (FLEETWARD_KAFKA)"),
-                    redis_url.is_none().then_some("--redis-url (FLEETWARD_REDIS_URL)"),
-                    postgres_url.is_none().then_some("--postgres-url (FLEETWARD_POSTGRES_URL)"),
-                ];
-                Err(miette!(
-                    help = "give all three services for a cluster, or none for an embedded plane",
-                    "missing {}",
-                    missing.into_iter().flatten().collect::<Vec<_>>().join(" and ")
-                )
-                .into())
-            }
+impl From<SecurityArgs> for Security {
+    fn from(args: SecurityArgs) -> Self {
+        Self {
+            tls: tls_files(args.tls_client_ca, args.tls_cert, args.tls_key),
+            probe_listen: args.probe_listen,
+            issuers: args.issuers,
+            remediator_tls: tls_files(
+                args.remediator_ca,
+                args.remediator_cert,
+                args.remediator_key,
+            ),
         }
     }
 }
@@ -187,7 +194,8 @@ async fn announce(
     options: &Options,
     cx: &Context,
 ) -> Result {
-    let url = format!("http://{address}");
+    let is_tls = options.security.tls.identity.is_some();
+    let url = format!("{}://{address}", if is_tls { "https" } else { "http" });
     let listening = format!("Fleetward is listening on {url}");
     // A log must not let its readers into a plane that they can reach.
     let is_private = address.ip().is_loopback() || std::io::stdout().is_terminal();
@@ -204,7 +212,7 @@ async fn announce(
         };
         if options.roles.contains(&Role::Gateway) {
             let mut status = "fleetward status".to_owned();
-            if address.to_string() != DEFAULT_ADDRESS {
+            if is_tls || address.to_string() != DEFAULT_ADDRESS {
                 status += &format!(" --url {url}");
             }
             // On a cluster, only the replica that started first has them.
@@ -227,10 +235,6 @@ async fn announce(
             None => Ok(()),
         }
     })
-}
-
-fn secret(variable: &str) -> Option<String> {
-    std::env::var(variable).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 /// Parses `HOST:PORT`, where the host may be a name such as `localhost`.

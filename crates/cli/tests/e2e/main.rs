@@ -41,4 +41,5 @@ mod metrics;
 mod notifications;
 mod outages;
 mod remediation;
+mod security;
 mod traces;

@@ -15,7 +15,7 @@ pub struct ConfigError {
     place: Option<SourceSpan>,
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(name: &str, yaml: &str) -> Result<T, ConfigError> {
+pub fn parse<T: DeserializeOwned>(name: &str, yaml: &str) -> Result<T, ConfigError> {
     let options = serde_saphyr::options! {
         // Lets a section be left empty.
         null_as_string: true,

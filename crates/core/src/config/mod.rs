@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use serde::Deserialize;
 
 pub use self::error::ConfigError;
-pub(crate) use self::error::parse as parse_yaml;
+pub use self::error::parse as parse_yaml;
 pub use self::values::{Fraction, Period};
 use self::written::Written;
 use crate::budget::{Budgets, ReservationSettings};
@@ -75,7 +75,7 @@ impl Capture {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// For each token, at each gateway.
+    /// For each agent of each token, at each gateway.
     pub events_per_second: std::num::NonZeroU32,
     /// How much of each argument or result is kept.
     pub kept_bytes: usize,

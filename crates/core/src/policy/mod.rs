@@ -30,6 +30,7 @@ use self::contract::{Contracts, Terms, TrustLevel};
 use self::identity::Agents;
 use self::judgement::Ruling;
 pub use self::judgement::{Judgement, Outcome};
+pub use self::pattern::Pattern;
 pub use self::rehearsal::Rehearsal;
 use self::risk::Risk;
 use self::rules::Rules;

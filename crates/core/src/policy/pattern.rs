@@ -7,7 +7,7 @@ use serde::Deserialize;
 /// A name in which `*` stands for any text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Pattern {
+pub struct Pattern {
     written: String,
     folded: String,
 }

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status, Streaming};
 
+use crate::connection::Certificates;
 use crate::{Connection, ConnectionError, Gateway, Refusal};
 
 /// The longest wait for a stream to open, or for the answer to a call made in the background.
@@ -18,6 +19,8 @@ pub struct Wire {
     connection: Connection,
     gateway: watch::Sender<Gateway>,
     bad_token: Mutex<Option<Refusal>>,
+    /// As when they were last looked at.
+    certificates: Mutex<Certificates>,
 }
 
 /// The receiving half of a stream.
@@ -29,8 +32,9 @@ pub struct Answers<'a, T> {
 
 impl Wire {
     pub fn new(connection: Connection) -> Result<Self, ConnectionError> {
+        let certificates = Mutex::new(connection.certificates()?);
         let gateway = watch::Sender::new(connection.gateway()?);
-        Ok(Self { connection, gateway, bad_token: Mutex::default() })
+        Ok(Self { connection, gateway, certificates, bad_token: Mutex::default() })
     }
 
     /// Gives up a connection that looks open but is dead. Every stream on it ends.
@@ -85,7 +89,29 @@ impl Wire {
         {
             *self.bad_token.lock() = Some(refusal.clone());
         }
+        if trailer.is_none() {
+            self.take_up_new_certificates();
+        }
         refusal
+    }
+
+    /// The channel connects again by itself, but with the certificates that it was made with.
+    fn take_up_new_certificates(&self) {
+        let Ok(now) = self.connection.certificates() else { return };
+        let mut known = self.certificates.lock();
+        if *known != now {
+            *known = now;
+            self.reconnect();
+        }
+    }
+
+    /// A stream ends when the token that opened it lapses. The file may well have a newer one,
+    /// and opening the next stream shows whether it has.
+    fn end_of_stream(&self, status: &Status) -> Refusal {
+        if status.code() == tonic::Code::Unauthenticated && self.connection.has_token_file() {
+            return Refusal::unavailable(status.message());
+        }
+        self.refusal(status)
     }
 }
 
@@ -96,7 +122,7 @@ impl<T> Answers<'_, T> {
             answer = self.stream.message() => match answer {
                 Ok(Some(answer)) => Ok(answer),
                 Ok(None) => Err(Refusal::unavailable("Fleetward closed the stream")),
-                Err(status) => Err(self.wire.refusal(&status)),
+                Err(status) => Err(self.wire.end_of_stream(&status)),
             },
             _ = self.gateway.changed() => Err(no_answer()),
         }

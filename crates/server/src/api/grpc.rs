@@ -40,6 +40,23 @@ pub(super) fn replies<T: Send + 'static>(gateway: &Gateway, answers: Answers<T>)
     until_stopped(&gateway.plane, answers).map_err(Status::from).boxed()
 }
 
+/// Stops reading `requests` when the token lapses, however idle they are. The second stream then
+/// says why, and is for after the answers that are still owed.
+fn until_lapsed<Q: Send + 'static, A: Send + 'static>(
+    gateway: &Arc<Gateway>,
+    caller: &Arc<Caller>,
+    requests: Streaming<Q>,
+) -> (Replies<Q>, Replies<A>) {
+    let (watched, bearer) = (Arc::clone(gateway), Arc::clone(caller));
+    let lapsed = async move { watched.tokens.lapsed(&bearer).await };
+    let (gateway, caller) = (Arc::clone(gateway), Arc::clone(caller));
+    let farewell = futures::stream::iter([()]).filter_map(move |()| {
+        let refusal = gateway.tokens.still_valid(&caller).err();
+        std::future::ready(refusal.map(|refusal| Err(Failure(refusal).into())))
+    });
+    (requests.take_until(lapsed).boxed(), farewell.boxed())
+}
+
 impl Agents {
     fn keeps_content(&self, caller: &Caller, call: &Event) -> bool {
         let mut identity = call.identity();
@@ -63,6 +80,7 @@ impl Agents {
     {
         let (caller, requests) = open(&self.0, request).await?;
         let gateway = Arc::clone(&self.0);
+        let (requests, farewell) = until_lapsed(&gateway, &caller, requests);
         let answers = requests.take_until(gateway.plane.time_to_move()).map(move |request| {
             let (gateway, caller) = (Arc::clone(&gateway), Arc::clone(&caller));
             async move {
@@ -70,7 +88,7 @@ impl Agents {
                 Ok(answer(gateway, caller, request?).await?)
             }
         });
-        Ok(Response::new(answers.buffer_unordered(at_once).boxed()))
+        Ok(Response::new(answers.buffer_unordered(at_once).chain(farewell).boxed()))
     }
 }
 

@@ -21,15 +21,14 @@ use fleetward_proto::{Code, DESCRIPTORS, MAX_REQUEST_BYTES};
 use futures::StreamExt;
 use futures::future::FutureExt;
 use futures::stream::BoxStream;
-use tokio::net::TcpListener;
 use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 pub use self::error::{Failure, Outcome};
 pub(crate) use self::http::{authorization, read_body};
 use crate::gateway::Gateway;
+use crate::listener::Listener;
 use crate::operator::Operator;
 use crate::plane::Plane;
 
@@ -42,6 +41,7 @@ pub(crate) struct Served {
     has_callers: bool,
     routes: Routes,
     health: HealthReporter,
+    probes: Router,
 }
 
 /// A replica that is no gateway serves only the probes.
@@ -67,6 +67,7 @@ pub(crate) fn routes(
         json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
         json = json.merge(crate::otlp::routes(&gateway)).merge(crate::litellm::routes(&gateway));
         json = json.merge(more_routes(&operator));
+        json = crate::jwt::behind_proxy(json, gateway.tokens.issuers.as_ref());
         grpc = grpc
             .add_service(
                 GatewayServer::new(grpc::Agents(gateway))
@@ -86,6 +87,7 @@ pub(crate) fn routes(
         .route("/metrics", get(metrics))
         .with_state(Arc::clone(plane));
     Ok(Served {
+        probes: probes.clone(),
         routes: grpc.into_axum_router().merge(json).merge(probes).fallback(http::not_found).into(),
         health,
         has_callers,
@@ -93,7 +95,7 @@ pub(crate) fn routes(
 }
 
 pub(crate) async fn serve(
-    listener: TcpListener,
+    mut listener: Listener,
     served: Served,
     plane: Arc<Plane>,
 ) -> fleetward_backends::Result<()> {
@@ -106,15 +108,19 @@ pub(crate) async fn serve(
         }
         Ok(())
     };
+    let probes = listener.serve_probes(served.probes);
     let server = tonic::transport::Server::builder()
         .max_connection_age(plane.config.load().limits.connection_age.0)
         .accept_http1(true)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .add_routes(served.routes)
-        .serve_with_incoming_shutdown(
-            TcpIncoming::from(listener).with_nodelay(Some(true)),
-            plane.stopping.cancelled(),
-        );
+        .serve_with_incoming_shutdown(listener.incoming(), plane.stopping.cancelled());
+    let server = async {
+        tokio::select! {
+            outcome = server => outcome,
+            () = probes => Ok(()),
+        }
+    };
     tokio::pin!(server);
     let outcome = tokio::select! {
         outcome = &mut server => outcome,

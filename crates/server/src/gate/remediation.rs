@@ -1,6 +1,6 @@
 //! Empties the outbox: calls remediators until each remedy is carried out or given up on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,39 +11,35 @@ use fleetward_proto::remediator_client::RemediatorClient;
 use fleetward_proto::{Signal, Timestamp};
 use tokio::sync::Notify;
 use tonic::Status;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Channel;
 
 use super::fleet::Surroundings;
 use super::notify::{Courier, Letter};
 use super::outbox::{self, CLAIM_MARGIN, Outbox};
 use super::rulings::Rulings;
-use crate::StartError;
 use crate::plane::Plane;
+use crate::reloading::Reloading;
+use crate::{Options, StartError, tls};
 
 pub(crate) struct Remediation {
     plane: Arc<Plane>,
-    endpoints: HashMap<String, RemediatorClient<Channel>>,
+    endpoints: HashMap<String, Reloading<Channel>>,
     courier: Courier,
     work: Notify,
 }
 
 impl Remediation {
-    pub(crate) fn new(
-        plane: Arc<Plane>,
-        addresses: &BTreeMap<String, String>,
-    ) -> Result<Arc<Self>, StartError> {
-        let connect =
-            |(name, address): (&String, &String)| match Endpoint::from_shared(address.clone()) {
-                Ok(endpoint) if endpoint.uri().scheme_str() == Some("http") => {
-                    Ok((name.clone(), RemediatorClient::new(endpoint.connect_lazy())))
-                }
-                _ => Err(StartError::Setup(format!(
-                    "the address of the remediator `{name}` must look like http://host:port"
-                ))),
-            };
+    pub(crate) fn new(plane: Arc<Plane>, options: &Options) -> Result<Arc<Self>, StartError> {
+        let connect = |(name, url): (&String, &String)| {
+            let files = options.security.remediator_tls.clone();
+            let (paths, called, url) = (files.paths(), name.clone(), url.clone());
+            let open =
+                move |_: Option<&_>| Ok(tls::remediator(&called, &url, &files)?.connect_lazy());
+            Reloading::new(paths, open).map(|channel| (name.clone(), channel))
+        };
         Ok(Arc::new(Self {
             plane,
-            endpoints: addresses.iter().map(connect).collect::<Result<_, _>>()?,
+            endpoints: options.remediators.iter().map(connect).collect::<Result<_, _>>()?,
             courier: Courier::default(),
             work: Notify::new(),
         }))
@@ -118,7 +114,7 @@ impl Remediation {
         let mut endpoint = self
             .endpoints
             .get(&call.remediator)
-            .cloned()
+            .map(|channel| RemediatorClient::new(Channel::clone(&channel.current())))
             .ok_or_else(|| Status::not_found("this gate has no address for it"))?;
         request.set_timeout(deadline);
         let answer = if call.undo {

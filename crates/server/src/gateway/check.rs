@@ -96,7 +96,7 @@ impl Gateway {
     ) -> Outcome<CheckResponse> {
         let started = Instant::now();
         let CheckRequest { event, pending: mut events } = request;
-        self.throttle(caller, events.len().max(1))?;
+        self.throttle(caller, if events.is_empty() { event.as_slice() } else { &events })?;
         let event = admit::as_call(event.unwrap_or_default())?;
         let is_large = event.args.as_ref().is_some_and(|args| args.text.len() > INLINE_ARGS_BYTES);
         let content = Content::of(&event)?;

@@ -48,7 +48,7 @@ impl Gateway {
     }
 
     async fn admit_one(&self, caller: &Caller, event: Event) -> Result<Admitted, Refusal> {
-        self.throttle(caller, 1)?;
+        self.throttle(caller, std::slice::from_ref(&event))?;
         let admitted = self.admit(caller, vec![event]).await.pop();
         admitted.unwrap_or_else(|| Err(Refusal::invalid("the event is missing")))
     }

@@ -14,7 +14,6 @@ mod watermarks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::record::Entry;
@@ -28,7 +27,7 @@ use tokio::time::Instant;
 pub(crate) use self::bulk::MAX_BULK_BYTES;
 pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
-use self::rate::RateLimit;
+use self::rate::{RateLimit, Share};
 use self::watermarks::Watermarks;
 use crate::api::Outcome;
 use crate::auth::{Caller, Tokens};
@@ -82,9 +81,7 @@ impl Gateway {
                 }
             }
         });
-        let tokens =
-            plane.every(Duration::from_millis(250), "reading tokens", || self.tokens.refresh());
-        tokio::join!(orders, watermarks, tokens);
+        tokio::join!(orders, watermarks, self.tokens.follow());
     }
 
     async fn listen<F: Future<Output = ()>>(&self, hear: impl Fn(Signal) -> F) {
@@ -107,7 +104,7 @@ impl Gateway {
         request: EmitRequest,
     ) -> Outcome<EmitResponse> {
         self.plane.intake.has_room()?;
-        self.throttle(caller, request.events.len())?;
+        let _room = self.throttle(caller, &request.events)?.make_room(&request.events).await?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
         Ok(emitted(&self.record(admitted).await?, rejected))
     }
@@ -118,13 +115,14 @@ impl Gateway {
         request: EmitRequest,
     ) -> Outcome<ObserveResponse> {
         self.plane.intake.has_room()?;
-        self.throttle(caller, request.events.len())?;
+        let room = self.throttle(caller, &request.events)?.make_room(&request.events).await?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
         let last = admitted
             .last()
             .and_then(|last| last.event.as_ref())
             .map(|event| (event.identity(), event.ancestors().to_vec()));
         let positions = self.record(admitted).await?;
+        drop(room);
 
         let (deadline, mut detectors_behind) = (self.detector_deadline(), false);
         for (partition, offset) in
@@ -161,15 +159,18 @@ impl Gateway {
         Instant::now() + self.plane.config.load().limits.detector_wait.0
     }
 
-    fn throttle(&self, caller: &Caller, events: usize) -> Result<(), Refusal> {
-        if events > MAX_BATCH_EVENTS {
+    fn throttle(&self, caller: &Caller, events: &[Event]) -> Result<Arc<Share>, Refusal> {
+        if events.len() > MAX_BATCH_EVENTS {
             return Err(Refusal::too_large(format!(
-                "a request may hold at most {MAX_BATCH_EVENTS} events, not {events}"
+                "a request may hold at most {MAX_BATCH_EVENTS} events, not {}",
+                events.len()
             )));
         }
         self.rate
             .take(caller.name(), events, self.plane.config.load().limits.events_per_second)
-            .inspect_err(|refusal| self.plane.metrics.rejected.add(refusal.code.as_str(), events))
+            .inspect_err(|refusal| {
+                self.plane.metrics.rejected.add(refusal.code.as_str(), events.len())
+            })
     }
 
     /// Each event, made fit for the log or refused.

@@ -35,6 +35,7 @@ impl Plane {
             token_folder: Some(folder.path().into()),
             admin_token: None,
             ledger_key: KeySource::Folder(folder.path().into()),
+            security: Default::default(),
             remediators: Default::default(),
         };
         let (server, console) = plane::start(options).await.map_err(Report::new)?;

@@ -51,38 +51,41 @@ pub struct Trust {
     /// Trust only these public keys, as `ledger keys` prints them [default: ask the plane]
     #[arg(long, value_name = "FILE")]
     keys: Option<PathBuf>,
+    /// Also trust keys that only the database speaks for, though whoever writes to it can add one
+    #[arg(long)]
+    trust_database_keys: bool,
 }
 
 pub struct Trusted {
     pub keys: PublicKeys,
-    set: LedgerKeys,
+    /// The ids of the keys that only the database speaks for.
+    pub doubtful: Vec<String>,
 }
 
 impl Trust {
     pub async fn load(&self, cx: &Context) -> Result<Trusted> {
-        let set = match &self.keys {
+        let mut set = match &self.keys {
             Some(file) => read_json(file, "a JSON Web Key Set")?,
             None => of_the_plane(cx).await?,
         };
-        let keys = PublicKeys::new(&set).into_diagnostic().wrap_err("the keys cannot be used")?;
-        Ok(Trusted { keys, set })
-    }
-}
-
-impl Trusted {
-    /// Says what is not guaranteed if the database alone speaks for a key, and returns those keys.
-    pub fn warn_of_doubtful(&self, cx: &Context) -> Vec<&str> {
-        let doubtful = self.set.keys.iter().filter(|key| key.database_only);
-        let doubtful: Vec<_> = doubtful.map(|key| key.kid.as_str()).collect();
+        let doubtful = set.keys.iter().filter(|key| key.database_only);
+        let doubtful: Vec<_> = doubtful.map(|key| key.kid.clone()).collect();
         if !doubtful.is_empty() {
+            let treatment = if self.trust_database_keys {
+                "They are trusted, as you asked"
+            } else {
+                "They are not trusted, unless you add --trust-database-keys"
+            };
             cx.out.note(format_args!(
                 "Warning: only the database says that these keys are the plane's: {}. Whoever can \
-                 write to it could have added one and signed anything with it. Give every replica \
-                 the same ledger key to rule that out.",
+                 write to it could have added one and signed anything with it. {treatment}. Give \
+                 every replica the same ledger key to rule that out.",
                 doubtful.join(", ")
             ));
         }
-        doubtful
+        set.keys.retain(|key| self.trust_database_keys || !key.database_only);
+        let keys = PublicKeys::new(&set).into_diagnostic().wrap_err("the keys cannot be used")?;
+        Ok(Trusted { keys, doubtful })
     }
 }
 

@@ -29,7 +29,7 @@ struct Outcome<'a> {
     report: Report,
     /// The numbers of an export's lines that are not pages.
     unreadable_lines: Vec<usize>,
-    database_only_keys: Vec<&'a str>,
+    database_only_keys: &'a [String],
 }
 
 impl Args {
@@ -55,7 +55,7 @@ impl Args {
             sound: report.is_sound() && unreadable_lines.is_empty(),
             report,
             unreadable_lines,
-            database_only_keys: trusted.warn_of_doubtful(cx),
+            database_only_keys: &trusted.doubtful,
         };
         let shown = cx.out.show(&outcome, |outcome| self.describe(outcome, cx));
         // A closed pipe must not turn a fault into success.

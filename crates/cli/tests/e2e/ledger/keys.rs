@@ -46,7 +46,7 @@ async fn the_key_is_private_and_rotates_while_the_plane_runs(backend: Backend) {
 
 #[tokio::test]
 #[ignore = "needs services"]
-async fn replicas_with_nowhere_to_keep_a_key_sign_and_say_what_that_costs() {
+async fn replicas_with_nowhere_to_keep_a_key_trust_only_keys_that_are_vouched_for() {
     let mut plane = Plane::prepare(Backend::Cluster, "").await;
     write(&plane, "data", "a file, where the data folder would be");
     plane = plane.with_usual_processes().await;
@@ -54,9 +54,15 @@ async fn replicas_with_nowhere_to_keep_a_key_sign_and_say_what_that_costs() {
     plane.crash_and_restart().await;
     give_orders(&plane, 5..=6).await;
 
+    assert_ends(online(&plane, "ledger verify").await, 0, "sound: 6 decisions");
+
+    // As if they had been added by someone who can write to the database, but has no admin token.
+    plane.sql("UPDATE replica_keys SET voucher = 'forged'").await;
     let verified = online(&plane, "ledger verify").await;
-    assert_ends(verified.clone(), 0, "sound: 6 decisions");
-    assert_ends(verified, 0, "Warning: only the database says");
+    assert_ends(verified.clone(), 1, "which is not among");
+    assert_ends(verified, 1, "Warning: only the database says");
+    let trusting = online(&plane, "ledger verify --trust-database-keys").await;
+    assert_ends(trusting, 0, "sound: 6 decisions");
     let log = plane.processes[0].log();
     assert!(log.contains("no ledger key was given") && log.contains("will end with"), "{log}");
 }

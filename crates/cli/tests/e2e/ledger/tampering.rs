@@ -169,7 +169,7 @@ async fn forgeries_are_named_and_the_plane_goes_on(backend: Backend) {
     forge(&plane, &key, |_, new| new).await;
     let public = key.public().keys.remove(0);
     let body = literal(&plane, &public.encode_to_vec());
-    plane.sql(&format!("INSERT INTO replica_keys VALUES ('{}', {body})", public.kid)).await;
+    plane.sql(&format!("INSERT INTO replica_keys VALUES ('{}', {body}, {body})", public.kid)).await;
     give_orders(&plane, 13..=14).await;
     let says = format!("entry 4: signed with the key {}, which is not among", public.kid);
     assert_ends(online(&plane, "ledger verify").await, 1, &says);

@@ -180,6 +180,7 @@ async fn serve(folder: &Path) -> Server {
         token_folder: Some(folder.into()),
         admin_token: Some(ADMIN_TOKEN.into()),
         ledger_key: KeySource::Folder(folder.into()),
+        security: Default::default(),
         remediators: Default::default(),
     };
     Server::start(options).await.unwrap()
