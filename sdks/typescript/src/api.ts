@@ -34,3 +34,4 @@ export type {
   ToolContext,
 } from "./run.js";
 export type { Settings } from "./settings.js";
+export type { TlsFiles } from "./tls.js";

@@ -1,5 +1,11 @@
-import { InvalidError, UnauthorizedError } from "./errors.js";
-import { nodeProcess, variable } from "./host.js";
+import {
+  InvalidError,
+  UnauthorizedError,
+  UnavailableError,
+  type FleetwardError,
+} from "./errors.js";
+import { nodeProcess, readText, variable } from "./host.js";
+import { readCertificates, tlsFromEnvironment, type Certificates, type TlsFiles } from "./tls.js";
 
 const DEFAULT_ADDRESS = "127.0.0.1:7420";
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
@@ -9,6 +15,10 @@ export interface ConnectionOptions {
   url?: string;
   /** `FLEETWARD_TOKEN` by default, or else, for a plane on this machine, its `agent.token`. */
   token?: string;
+  /** For a token that is renewed: each call reads it. `FLEETWARD_TOKEN_FILE` by default. */
+  tokenFile?: string;
+  /** `FLEETWARD_CA`, `FLEETWARD_CLIENT_CERT` and `FLEETWARD_CLIENT_KEY` by default. */
+  tls?: TlsFiles;
   /** Where `agent.token` is. `FLEETWARD_DATA` by default, or else the user's local data folder. */
   data?: string;
 }
@@ -16,25 +26,69 @@ export interface ConnectionOptions {
 /** Where the plane is, and as whom to call it. */
 export class Connection {
   readonly url: URL;
-  /** Private, so that logging a client does not print it. */
-  readonly #token: string;
+  /** Private, so that logging a client does not print them. */
+  readonly #token: () => string;
+  readonly #certificates: () => Certificates;
+  readonly #hasTokenFile: boolean;
+  readonly hasCertificates: boolean;
 
   constructor(options: ConnectionOptions) {
     this.url = parseAddress(options.url ?? variable("FLEETWARD_URL") ?? DEFAULT_ADDRESS);
-    const token = options.token ?? variable("FLEETWARD_TOKEN");
-    this.#token = (token ?? storedToken(this.url, options.data)).trim();
-    if (!/^[!-~]+$/.test(this.#token)) {
-      throw noToken("the token is empty or has characters that no token has");
+    const { tokenFile, tls = tlsFromEnvironment() } = options;
+    const token = options.token ?? (tokenFile ? undefined : variable("FLEETWARD_TOKEN"));
+    const file = token === undefined ? (tokenFile ?? variable("FLEETWARD_TOKEN_FILE")) : undefined;
+    this.#hasTokenFile = Boolean(file);
+    if (file) {
+      this.#token = following(() => checked(readText(file)));
+    } else {
+      const fixed = checked(token ?? storedToken(this.url, options.data));
+      this.#token = () => fixed;
     }
+    this.hasCertificates = Boolean(tls.ca ?? tls.cert);
+    if (this.hasCertificates && this.url.protocol !== "https:") {
+      const why = `certificates are given, so ${this.url.origin} must start with https://`;
+      throw new InvalidError("invalid", why);
+    }
+    this.#certificates = following(() => readCertificates(tls));
   }
 
   get authorization(): string {
-    return `Bearer ${this.#token}`;
+    return `Bearer ${this.#token()}`;
+  }
+
+  certificates(): Certificates {
+    return this.#certificates();
+  }
+
+  /**
+   * A stream ends when the token that opened it lapses. The file may well have a newer one, and
+   * opening the next stream shows whether it has.
+   */
+  endOfStream(failure: FleetwardError): FleetwardError {
+    const mayBeRenewed = this.#hasTokenFile && failure.code === "unauthenticated";
+    return mayBeRenewed ? new UnavailableError("unavailable", failure.message) : failure;
   }
 
   endpoint(call: string): string {
     return `${this.url.origin}${this.url.pathname.replace(/\/$/, "")}/v1/${call}`;
   }
+}
+
+/** Reads now, and again at each use. While a file is being replaced, the last value serves. */
+function following<Value>(read: () => Value): () => Value {
+  let last = read();
+  return () => {
+    try {
+      return (last = read());
+    } catch {
+      return last;
+    }
+  };
+}
+
+function checked(token: string): string {
+  if (/^[!-~]+$/.test(token.trim())) return token.trim();
+  throw noToken("the token is empty or has characters that no token has");
 }
 
 function parseAddress(address: string): URL {

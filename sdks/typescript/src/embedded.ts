@@ -78,7 +78,7 @@ export async function startPlane(options: PlaneOptions = {}): Promise<Plane> {
       adminToken,
       data,
       pid: server.pid ?? Number.NaN,
-      connect: (settings) => connect({ url, token, ...settings }),
+      connect: (settings) => connect({ url, token, tls: {}, ...settings }),
       async stop() {
         for (const handle of handles) handle.ref();
         kill();
@@ -107,7 +107,7 @@ function listening(server: ChildProcessWithoutNullStreams, binary: string): Prom
       log = (log + text).slice(-KEPT_LOG_CHARACTERS);
     });
     createInterface(server.stdout).on("line", (line) => {
-      const url = /listening on (http:\S+)/.exec(line)?.[1];
+      const url = /listening on (https?:\S+)/.exec(line)?.[1];
       if (url) resolve(url);
     });
     server.on("error", ({ message }) => fail(`${message}; install it, or set FLEETWARD_BIN`));

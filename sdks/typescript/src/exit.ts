@@ -8,11 +8,12 @@ import { toJson } from "./transport/json.js";
 
 /** Posts what `postBeforeExit` writes to it. Its input holds the token, which arguments would show. */
 const COURIER = `
-  const { url, headers, bodies } = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
+  const { url, options, bodies } = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
+  const { request } = require(url.startsWith("https:") ? "node:https" : "node:http");
   (async () => {
     for (const body of bodies) {
-      const { ok } = await fetch(url, { method: "POST", headers, body, redirect: "manual" });
-      if (!ok) process.exitCode = 1;
+      const answer = await new Promise((resolve) => request(url, options, resolve).end(body));
+      if (answer.resume().statusCode !== 200) process.exitCode = 1;
     }
     process.exit();
   })();`;
@@ -69,10 +70,11 @@ function postBeforeExit({ outbox, settings }: Link, connection: Connection): boo
     toJson({ events: batch.map((entry) => entry.outgoing()) }),
   );
   const headers = { authorization: connection.authorization };
+  const options = { method: "POST", headers, ...connection.certificates() };
   const { status } = nodeProcess
     .getBuiltinModule("node:child_process")
     .spawnSync(nodeProcess.execPath, ["--eval", COURIER], {
-      input: JSON.stringify({ url: connection.endpoint("emit"), headers, bodies }),
+      input: JSON.stringify({ url: connection.endpoint("emit"), options, bodies }),
       env: { ...nodeProcess.env, NODE_OPTIONS: "" },
       stdio: ["pipe", "ignore", "ignore"],
       timeout: Math.ceil(settings.exitTimeout),

@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { createServer } from "node:http2";
-import type { Http2Session, ServerHttp2Stream } from "node:http2";
+import { createSecureServer, createServer } from "node:http2";
+import type { Http2Server, Http2Session, ServerHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
 
 import { messageOf } from "./errors.js";
 import { RemediateRequest, RemediateResponse } from "./generated/fleetward/v1/remediator.js";
+import { readCertificates, type TlsFiles } from "./tls.js";
 import { frame, GRPC_CONTENT_TYPE, Status, Unframer } from "./transport/framing.js";
 
 export type { RemediateRequest };
@@ -18,8 +19,10 @@ type Handler = (request: RemediateRequest) => string | PromiseLike<string>;
 export interface RemediatorOptions {
   /** 0 takes a free one. */
   port: number;
-  /** Loopback by default. Callers are not authenticated, so let only the plane reach it. */
+  /** Loopback by default. Without a `ca` in `tls`, let only the plane reach it. */
   host?: string;
+  /** With a `ca`, only a plane with a certificate from it can call. */
+  tls?: TlsFiles;
   remediate: Handler;
   /** Called when a remedy is lifted. */
   undo?: Handler;
@@ -35,13 +38,16 @@ export interface RemediatorServer {
  * restarts and replicas, use the request's `idempotencyKey`.
  */
 export async function serveRemediator(options: RemediatorOptions): Promise<RemediatorServer> {
-  const { port, host = "127.0.0.1", remediate, undo } = options;
+  const { port, host = "127.0.0.1", tls, remediate, undo } = options;
   const handlers = new Map([
     ["/fleetward.v1.Remediator/Remediate", oncePerKey(remediate)],
     ["/fleetward.v1.Remediator/Undo", undo && oncePerKey(undo)],
   ]);
   const sessions = new Set<Http2Session>();
-  const server = createServer()
+  const server: Http2Server = tls
+    ? createSecureServer({ ...readCertificates(tls), requestCert: Boolean(tls.ca) })
+    : createServer();
+  server
     .on("session", (session) => {
       sessions.add(session.on("close", () => sessions.delete(session)));
     })
@@ -57,7 +63,7 @@ export async function serveRemediator(options: RemediatorOptions): Promise<Remed
   await once(server.listen(port, host), "listening");
   const bound = server.address() as AddressInfo;
   return {
-    url: `http://${host.includes(":") ? `[${host}]` : host}:${bound.port}`,
+    url: `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound.port}`,
     async close() {
       for (const session of sessions) session.close();
       await once(server.close(), "close");

@@ -21,6 +21,7 @@ from ._permit import Guidance, Permit
 from ._remediator import Remediator, Remedy, serve_remediator
 from ._run import Run, current_run
 from ._settings import Settings
+from ._tls import Tls
 
 __all__ = [
     "Agent",
@@ -42,6 +43,7 @@ __all__ = [
     "Run",
     "Settings",
     "SetupError",
+    "Tls",
     "Unauthorized",
     "Unavailable",
     "Usage",

@@ -7,6 +7,7 @@ from . import _connection
 from ._agent import Agent
 from ._link.link import Link
 from ._settings import Settings
+from ._tls import File, Tls
 
 
 class Client:
@@ -16,9 +17,15 @@ class Client:
     """
 
     def __init__(
-        self, url: str | None = None, token: str | None = None, settings: Settings | None = None
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        settings: Settings | None = None,
+        *,
+        token_file: File | None = None,
+        tls: Tls | None = None,
     ) -> None:
-        self._link = Link(_connection.find(url, token), settings or Settings())
+        self._link = Link(_connection.find(url, token, token_file, tls), settings or Settings())
 
     @property
     def url(self) -> str:
@@ -51,10 +58,16 @@ class Client:
 
 
 def connect(
-    url: str | None = None, token: str | None = None, settings: Settings | None = None
+    url: str | None = None,
+    token: str | None = None,
+    settings: Settings | None = None,
+    *,
+    token_file: File | None = None,
+    tls: Tls | None = None,
 ) -> Client:
     """A client for `FLEETWARD_URL` and `FLEETWARD_TOKEN`, or else for the plane on this machine.
 
-    The plane need not be up.
+    The plane need not be up. `token_file` and `tls` stand in for `FLEETWARD_TOKEN_FILE`, and for
+    `FLEETWARD_CA`, `FLEETWARD_CLIENT_CERT` and `FLEETWARD_CLIENT_KEY`.
     """
-    return Client(url, token, settings)
+    return Client(url, token, settings, token_file=token_file, tls=tls)

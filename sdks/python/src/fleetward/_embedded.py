@@ -11,6 +11,7 @@ from pathlib import Path
 from ._client import Client
 from ._errors import SetupError
 from ._settings import Settings
+from ._tls import Tls
 
 _START_SECONDS, _STOP_SECONDS = 60, 10
 _READY = "listening on "
@@ -39,7 +40,7 @@ class EmbeddedClient(Client):
                 text=True,
             )
         try:
-            super().__init__(self._wait_for_url(), self._token("agent"), settings)
+            super().__init__(self._wait_for_url(), self._token("agent"), settings, tls=Tls())
         except BaseException:
             self._stop_plane()
             raise

@@ -14,6 +14,7 @@ import grpc
 from ._content import describe
 from ._proto.decision_pb2 import Measure
 from ._proto.remediator_pb2 import RemediateRequest, RemediateResponse
+from ._tls import Tls, for_server
 
 log = logging.getLogger("fleetward")
 
@@ -55,7 +56,9 @@ class _Delivery:
 class Remediator:
     """Serves on its own threads until `stop`, or the end of its `with` block."""
 
-    def __init__(self, address: str, remediate: Handler, undo: Handler | None) -> None:
+    def __init__(
+        self, address: str, remediate: Handler, undo: Handler | None, tls: Tls | None
+    ) -> None:
         self._deliveries: OrderedDict[tuple[str, str], _Delivery] = OrderedDict()
         self._lock = threading.Lock()
         methods = {
@@ -73,7 +76,10 @@ class Remediator:
             options=[("grpc.so_reuseport", 0)],
             maximum_concurrent_rpcs=_MOST_CALLS,
         )
-        self.port = self._server.add_insecure_port(address)
+        if tls:
+            self.port = self._server.add_secure_port(address, for_server(tls))
+        else:
+            self.port = self._server.add_insecure_port(address)
         self._server.start()
 
     def wait(self) -> None:
@@ -107,12 +113,15 @@ class Remediator:
             return RemediateResponse(note=delivery.note)
 
 
-def serve_remediator(address: str, remediate: Handler, undo: Handler | None = None) -> Remediator:
+def serve_remediator(
+    address: str, remediate: Handler, undo: Handler | None = None, *, tls: Tls | None = None
+) -> Remediator:
     """Calls `remediate` for each remedy that the plane delivers, and `undo` when one is lifted.
 
-    A recent remedy that is delivered again gets its first answer.
+    A recent remedy that is delivered again gets its first answer. With a `ca` in `tls`, only a
+    plane with a certificate from it can call.
     """
-    return Remediator(address, remediate, undo)
+    return Remediator(address, remediate, undo, tls)
 
 
 def _remedy(request: RemediateRequest) -> Remedy:

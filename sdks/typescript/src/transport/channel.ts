@@ -67,10 +67,18 @@ export class Channel {
       const abort = () => end(signal?.reason);
       const unframer = new Unframer();
       let status: IncomingHttpHeaders = {};
+      let wasOpen = false;
+      const finish = () => {
+        const failure = failureOf(status);
+        end(wasOpen ? this.#connection.endOfStream(failure) : failure);
+      };
       signal?.addEventListener("abort", abort);
       stream
         .on("response", (headers) => (status = headers))
-        .on("trailers", (trailers: IncomingHttpHeaders) => (status = trailers))
+        .on("trailers", (trailers: IncomingHttpHeaders) => {
+          // A call that is refused outright has its status in its headers.
+          [status, wasOpen] = [trailers, true];
+        })
         .on("data", (chunk: Buffer) => {
           try {
             for (const message of unframer.push(chunk)) hear(method.responseType.decode(message));
@@ -79,8 +87,8 @@ export class Channel {
           }
         })
         .on("error", end)
-        .on("end", () => end(failureOf(status)))
-        .on("close", () => end(failureOf(status)));
+        .on("end", finish)
+        .on("close", finish);
     });
     return {
       ended,
@@ -97,7 +105,10 @@ export class Channel {
 
   #connected(): ClientHttp2Session {
     if (!this.#session || this.#session.closed || this.#session.destroyed) {
-      this.#session = connect(this.#connection.url.origin, { maxSessionMemory: SESSION_MEMORY });
+      this.#session = connect(this.#connection.url.origin, {
+        maxSessionMemory: SESSION_MEMORY,
+        ...this.#connection.certificates(),
+      });
       // Each stream reports the session's failure as its own.
       this.#session.on("error", () => undefined).unref();
     }

@@ -1,3 +1,4 @@
+import type { Connection } from "../connection.js";
 import { asFailure, errorFromRejection } from "../errors.js";
 import { Alarm, pause } from "../link/timing.js";
 import type * as wire from "../wire.js";
@@ -18,6 +19,7 @@ type Post = (request: wire.WatchRequest, signal: AbortSignal) => Promise<Respons
  */
 export class FetchWatch implements WatchStream {
   readonly ended: Promise<never>;
+  readonly #connection: Connection;
   readonly #post: Post;
   readonly #listener: WatchListener;
   readonly #watched = new Map<number | undefined, wire.Watched>();
@@ -27,7 +29,8 @@ export class FetchWatch implements WatchStream {
   #outdated = false;
   #round: AbortController | undefined;
 
-  constructor(post: Post, listener: WatchListener) {
+  constructor(connection: Connection, post: Post, listener: WatchListener) {
+    this.#connection = connection;
     this.#post = post;
     this.#listener = listener;
     listener.signal.addEventListener("abort", () => this.#round?.abort());
@@ -74,7 +77,7 @@ export class FetchWatch implements WatchStream {
   async #listen(request: wire.WatchRequest, signal: AbortSignal): Promise<never> {
     for await (const line of lines(await this.#post(request, signal))) {
       const answer = fromJson(JSON.parse(line)) as wire.WatchResponse & { error?: wire.Rejection };
-      if (answer.error) throw errorFromRejection(answer.error);
+      if (answer.error) throw this.#connection.endOfStream(errorFromRejection(answer.error));
       for (const { handle } of answer.standings ?? []) this.#unanswered.delete(handle);
       this.#listener.hear(answer);
       this.#endRoundIfDone();

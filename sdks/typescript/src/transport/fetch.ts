@@ -8,6 +8,7 @@ import {
 } from "../errors.js";
 import type * as wire from "../wire.js";
 import { FetchWatch } from "./fetch-watch.js";
+import { fetchWithCertificates } from "./https.js";
 import { fromJson, toJson } from "./json.js";
 import type { Transport, WatchListener, WatchStream } from "./transport.js";
 
@@ -49,7 +50,11 @@ export class FetchTransport implements Transport {
   }
 
   watch(listener: WatchListener): WatchStream {
-    return new FetchWatch((request, signal) => this.#post("watch", request, signal), listener);
+    return new FetchWatch(
+      this.#connection,
+      (request, signal) => this.#post("watch", request, signal),
+      listener,
+    );
   }
 
   disconnect(): void {
@@ -74,16 +79,19 @@ export class FetchTransport implements Transport {
   }
 
   async #post(name: string, request: object, signal: AbortSignal): Promise<Response> {
-    const response = await fetch(this.#connection.endpoint(name), {
+    const url = this.#connection.endpoint(name);
+    const post = {
       method: "POST",
       headers: {
         authorization: this.#connection.authorization,
         "content-type": "application/json",
       },
       body: toJson(request),
-      redirect: "manual",
       signal,
-    });
+    };
+    const response = await (this.#connection.hasCertificates
+      ? fetchWithCertificates(url, post, this.#connection.certificates())
+      : fetch(url, { ...post, redirect: "manual" }));
     if (response.ok || response.status === PARTLY_REJECTED) return response;
     const { code, reason = "" } = (await response.json().catch(() => ({}))) as wire.Rejection;
     if (code) throw errorFromCode(code, reason);

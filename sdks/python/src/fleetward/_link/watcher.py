@@ -32,6 +32,7 @@ class Watcher:
         self._on_tick = on_tick
         self._stopped = threading.Event()
         self._stream: Any = None
+        self._was_open = False
         self._since_answer = self._since_heartbeat = 0.0
         #: A call that got through shows that the plane is back.
         self.reachable = Bell()
@@ -50,7 +51,7 @@ class Watcher:
             try:
                 self._follow_stream(backoff)
             except grpc.RpcError as error:
-                reason = self._wire.refusal(error)
+                reason = (self._wire.end_of_stream if self._was_open else self._wire.refusal)(error)
             except ValueError as closed:  # A fork has closed the channel.
                 reason = closed
             self._end_stream()
@@ -66,10 +67,10 @@ class Watcher:
     def _follow_stream(self, backoff: Backoff) -> None:
         standings = self._standings
         requests = iter(functools.partial(standings.next_request, standings.stream), None)
-        self._since_answer = 0
+        self._since_answer, self._was_open = 0, False
         stream = self._stream = self._wire.watch(requests)
         while not self._stopped.is_set() and (answer := next(stream, None)) is not None:
-            self._since_answer, self._wire.bad_token = 0, None
+            self._since_answer, self._was_open, self._wire.bad_token = 0, True, None
             if answer.standings:
                 standings.hear(answer.standings)
             else:

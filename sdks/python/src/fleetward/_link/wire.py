@@ -1,5 +1,6 @@
 """The one gRPC connection that a client's calls share."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -7,8 +8,9 @@ import grpc
 from google.protobuf.message import Message
 
 from .._connection import Connection
-from .._errors import Invalid, Refusal, Unauthorized, Unavailable, from_code
+from .._errors import Invalid, Refusal, SetupError, Unauthorized, Unavailable, from_code
 from .._proto import gateway_pb2, hold_pb2
+from .._tls import for_client
 from .fork_gate import ForkGate
 
 #: The longest wait, in seconds, for the answer to a call made in the background.
@@ -44,7 +46,8 @@ class Wire:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._metadata = (("authorization", f"Bearer {connection.token}"),)
+        self._metadata = connection.token.metadata
+        self._credentials = for_client(connection.tls) if connection.tls else None
         self._line: _Line | None = None
         #: Calls that go on in gRPC's own threads, which may outlast the line that they began on.
         self._lasting: dict[object, grpc.Channel] = {}
@@ -57,7 +60,7 @@ class Wire:
         with self._gate:
             stub = self._connected().stubs[method]
             try:
-                answer: Answer = stub(request.SerializeToString(), timeout, self._metadata)
+                answer: Answer = stub(request.SerializeToString(), timeout, self._metadata())
             except grpc.RpcError as error:
                 raise self.refusal(error) from None
             except ValueError as closed:  # A fork did not wait for this call.
@@ -70,7 +73,7 @@ class Wire:
     ) -> "grpc.Future[Answer]":
         with self._gate:
             line = self._connected()
-            call = line.stubs[method].future(request.SerializeToString(), timeout, self._metadata)
+            call = line.stubs[method].future(request.SerializeToString(), timeout, self._metadata())
             self._keep_track(call, line)
             return cast("grpc.Future[Answer]", call)
 
@@ -78,7 +81,7 @@ class Wire:
         """An iterator of `WatchResponse` that can be cancelled."""
         with self._gate:
             line = self._connected()
-            stream = line.stubs[_WATCH](requests, metadata=self._metadata)
+            stream = line.stubs[_WATCH](requests, metadata=self._metadata())
             self._keep_track(stream, line)
             return stream
 
@@ -120,6 +123,13 @@ class Wire:
             self.bad_token = refusal.reason
         return refusal
 
+    def end_of_stream(self, error: grpc.RpcError) -> Refusal:
+        """A stream ends when the token that opened it lapses. The file may well have a newer one,
+        and opening the next stream shows whether it has."""
+        if error.code() is grpc.StatusCode.UNAUTHENTICATED and self._connection.token.file:
+            return Unavailable(error.details() or "")
+        return self.refusal(error)
+
     def _connected(self) -> _Line:
         line = self._line
         if line is None:
@@ -141,7 +151,11 @@ class Wire:
             ("grpc.service_config_disable_resolution", 1),
         ]
         if connection.tls:
-            return grpc.secure_channel(connection.target, grpc.ssl_channel_credentials(), options)
+            # Certificates are renewed. While they are being replaced, the last ones serve.
+            with contextlib.suppress(SetupError):
+                self._credentials = for_client(connection.tls)
+        if self._credentials:
+            return grpc.secure_channel(connection.target, self._credentials, options)
         return grpc.insecure_channel(connection.target, options)
 
 
