@@ -7,7 +7,7 @@ use fastrand::Rng;
 use fleetward_testkit::Condition;
 use xtask::services::Service::{self, Kafka, Postgres, Redis};
 
-use crate::plane::{Backend, EMBEDDED, GATEWAY, ROLES};
+use crate::plane::{Backend, EMBEDDED, ROLES};
 use crate::remediator::Mood;
 
 const SLOW: Condition = Condition::Slow(Duration::from_millis(100));
@@ -38,12 +38,12 @@ impl Fault {
         let mut faults = match backend {
             Backend::Embedded => Self::deck(backend, random),
             Backend::Cluster => vec![
-                Self::Kill(GATEWAY),
                 Self::Kill("detector"),
                 Self::Freeze("gate"),
                 Self::Link(Kafka, Condition::Cut),
                 Self::Crash(Redis),
-                Self::Link(Postgres, Condition::Hung),
+                Self::Link(Redis, Condition::Hung),
+                Self::Crash(Postgres),
                 Self::Roll,
                 Self::Remediator(Mood::Fails),
             ],

@@ -60,8 +60,10 @@ impl Intake {
         let started = Instant::now();
         log.append(Topic::Events, entries).await.inspect_err(|error| {
             if started.elapsed() >= SLOW_FAILURE {
-                tracing::warn!(%error, ?partitions, "calls will not wait for the log until it is back");
-                self.down.lock().extend(partitions);
+                let mut down = self.down.lock();
+                for partition in partitions.into_iter().filter(|it| down.insert(*it)) {
+                    tracing::warn!(%error, partition, "calls no longer wait for the log");
+                }
             }
         })
     }

@@ -204,6 +204,9 @@ impl Orders {
         known.missing =
             still_missing.map(|missing| Missing { since: missing.latest_at, ..missing });
         known.held_calls.extend(held.iter().map(|(run, args)| call_hash(run, args)));
+        for stored in &changed {
+            known.provisional.remove(&stored.id);
+        }
         self.apply(&mut known, changed);
         self.versions.send_if_modified(|last| std::mem::replace(last, version) != version);
         Ok(())
@@ -334,8 +337,9 @@ impl Plane {
     }
 
     async fn copy_provisional(&self) -> Result<()> {
-        let waiting: Vec<_> = self.orders.known.read().provisional.values().cloned().collect();
-        for order in waiting {
+        // One at a time, since all replicas are at it, and each crosses off what it reads in SQL.
+        let next = || self.orders.known.read().provisional.values().next().cloned();
+        while let Some(order) = next() {
             self.store_order(&order).await?;
             self.orders.known.write().provisional.remove(&order.id);
             // If it stays there it is copied again, which changes nothing.
