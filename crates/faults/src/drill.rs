@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fastrand::Rng;
+use fleetward::Settings;
 use fleetward_testkit::Condition;
 use rustix::process::Signal;
 use tokio::time::sleep;
@@ -82,7 +83,12 @@ impl Drill {
                 let replica = one(&self.plane, role);
                 self.plane.is_at_work(replica).await?;
                 self.plane.replicas[replica].process()?.signal(Signal::STOP)?;
-                self.await_takeover(fault).await?;
+                if role == GATEWAY {
+                    // Its agents have to find out for themselves.
+                    sleep(Settings::default().heartbeat_timeout).await;
+                } else {
+                    self.await_takeover(fault).await?;
+                }
                 sleep(lasting).await;
                 self.plane.replicas[replica].process()?.signal(Signal::CONT)?;
             }
