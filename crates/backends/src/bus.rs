@@ -11,8 +11,8 @@ use redis::{AsyncCommands, Msg};
 use tokio::sync::broadcast;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Result;
-use crate::connect::redis::Redis;
+use crate::redis_link::RedisLink;
+use crate::{Error, Result};
 
 /// A subscriber that falls further behind loses the oldest signals.
 const BACKLOG: usize = 1024;
@@ -56,15 +56,18 @@ impl Bus for LocalBus {
 
 pub(crate) struct RedisBus {
     local: LocalBus,
-    redis: Redis,
+    redis: RedisLink,
     channel: String,
     _relay: AbortOnDropHandle<()>,
 }
 
 impl RedisBus {
-    pub(crate) async fn open(redis: Redis, prefix: &str) -> Result<Self> {
+    pub(crate) async fn open(redis: RedisLink, prefix: &str) -> Result<Self> {
         let (local, channel) = (LocalBus::new(), format!("{prefix}:signals"));
-        let messages = redis.subscribe(&channel).await?;
+        let messages = match subscribe(&redis, &channel).await {
+            Err(Error::Unreachable(..)) => None,
+            outcome => Some(outcome?),
+        };
         let relay = tokio::spawn(relay(messages, redis.clone(), channel.clone(), local.clone()));
         Ok(Self { local, redis, channel, _relay: AbortOnDropHandle::new(relay) })
     }
@@ -84,26 +87,30 @@ impl Bus for RedisBus {
 }
 
 async fn relay(
-    mut messages: BoxStream<'static, Msg>,
-    redis: Redis,
+    mut messages: Option<BoxStream<'static, Msg>>,
+    redis: RedisLink,
     channel: String,
     local: LocalBus,
 ) {
     loop {
-        while let Ok(Some(message)) = tokio::time::timeout(SILENCE, messages.next()).await {
-            match Signal::decode(message.get_payload_bytes()) {
-                Ok(signal) => local.deliver(signal),
-                Err(error) => {
-                    tracing::warn!(%error, channel, "a message on the bus is not a signal")
-                }
-            }
+        match messages {
+            Some(messages) => redis.while_up(pass_on(messages, &local)).await,
+            None => tokio::time::sleep(RESUBSCRIBE_PAUSE).await,
         }
-        messages = loop {
-            if let Ok(Ok(messages)) = tokio::time::timeout(SILENCE, redis.subscribe(&channel)).await
-            {
-                break messages;
-            }
-            tokio::time::sleep(RESUBSCRIBE_PAUSE).await;
-        };
+        messages = subscribe(&redis, &channel).await.ok();
+    }
+}
+
+async fn subscribe(redis: &RedisLink, channel: &str) -> Result<BoxStream<'static, Msg>> {
+    let subscribing = tokio::time::timeout(SILENCE, redis.subscribe(channel));
+    subscribing.await.map_err(|_| Error::Timeout("Redis"))?
+}
+
+async fn pass_on(mut messages: BoxStream<'static, Msg>, local: &LocalBus) {
+    while let Ok(Some(message)) = tokio::time::timeout(SILENCE, messages.next()).await {
+        match Signal::decode(message.get_payload_bytes()) {
+            Ok(signal) => local.deliver(signal),
+            Err(error) => tracing::warn!(%error, "a message on the bus is not a signal"),
+        }
     }
 }

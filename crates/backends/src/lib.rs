@@ -10,17 +10,19 @@ mod error;
 pub mod keys;
 pub mod log;
 mod pulse;
+mod redis_link;
 pub mod sql;
 pub mod state;
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::connect::Access;
-use crate::connect::redis::Redis;
 pub use crate::error::{Error, Result};
 use crate::keys::{KeySource, Keys};
+use crate::redis_link::RedisLink;
 use crate::sql::Sql;
 
 /// Where a plane keeps its data.
@@ -99,10 +101,12 @@ impl Backends {
 
     async fn cluster(cluster: &Cluster, keys: Arc<Keys>) -> Result<Self> {
         let postgres = connect::postgres::options(&cluster.postgres_url, &cluster.access.postgres)?;
-        let (sql, log, redis) = tokio::try_join!(
-            Sql::postgres(postgres, keys),
-            log::KafkaLog::open(cluster),
-            Redis::connect(&cluster.redis_url, &cluster.access.redis)
+        let sql = Sql::postgres(postgres, keys).await?;
+        // A plane's first start needs all three. Later ones must work in an outage too.
+        let partitions = sql.pinned_partitions().await?;
+        let (log, redis) = tokio::try_join!(
+            open_kafka(cluster, &sql, partitions),
+            RedisLink::open(cluster, partitions.is_some())
         )?;
         Ok(Self {
             name: "cluster",
@@ -112,6 +116,25 @@ impl Backends {
             sql,
             folder_lock: None,
         })
+    }
+}
+
+/// If other replicas are reading Kafka, it is this one's address that is wrong, and it must not
+/// take their place.
+async fn open_kafka(
+    cluster: &Cluster,
+    sql: &Sql,
+    partitions: Option<u32>,
+) -> Result<log::KafkaLog> {
+    match (log::KafkaLog::open(cluster).await, partitions) {
+        (Err(error @ Error::Unreachable(..)), Some(partitions)) => {
+            if sql.sees_progress(Duration::from_secs(2)).await? {
+                return Err(error);
+            }
+            tracing::warn!(%error, "starting without Kafka");
+            log::KafkaLog::assume(cluster, partitions)
+        }
+        (outcome, _) => outcome,
     }
 }
 

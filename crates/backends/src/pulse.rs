@@ -37,6 +37,9 @@ pub(crate) struct Pulse<S: Store> {
 
 impl<S: Store> Pulse<S> {
     pub(crate) fn start(store: S, first: Standing<S>) -> Arc<Self> {
+        if let Err(why) = &first {
+            tracing::warn!(why, "{} is down; starting without it", S::NAME);
+        }
         let (report, standing) = watch::channel(first);
         let _task = AbortOnDropHandle::new(tokio::spawn(follow(store, report)));
         Arc::new(Self { standing, _task })

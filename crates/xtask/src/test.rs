@@ -4,9 +4,9 @@ use std::env;
 
 use anyhow::Result;
 
-use crate::clients;
 use crate::command::{Run, cargo};
 use crate::services::Services;
+use crate::{clients, faults};
 
 /// Names the folder of recorded runs, which is not part of the repository.
 const CORPUS: &str = "FLEETWARD_TEST_CORPUS";
@@ -40,6 +40,7 @@ pub fn run(args: &[String]) -> Result<()> {
     // Arguments narrow the run to some Rust tests.
     let outcome =
         outcome.and_then(|()| if args.is_empty() { clients::check("test") } else { Ok(()) });
+    let outcome = outcome.and_then(|()| if args.is_empty() { faults::run(&[]) } else { Ok(()) });
     // Said last, where the test output cannot bury it.
     if !has_corpus {
         eprintln!("\nWARNING: {CORPUS} is not set, so the tests named `corpus` DID NOT RUN.");

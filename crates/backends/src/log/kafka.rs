@@ -35,8 +35,25 @@ pub(crate) struct KafkaLog {
 
 impl KafkaLog {
     pub(crate) async fn open(cluster: &Cluster) -> Result<Self> {
+        connect::kafka::greet(&connect::kafka::settings(cluster)?).await?;
+        let mut log = Self::assume(cluster, 0)?;
+        log.partitions = log.ensure(Topic::Events, cluster.partitions, cluster.replication).await?;
+        let findings = log.ensure(Topic::Findings, log.partitions, cluster.replication).await?;
+        if findings != log.partitions {
+            let [events_topic, findings_topic, ..] = &log.topics;
+            return Err(Error::Setup(format!(
+                "the topic {events_topic} has {} partitions and {findings_topic} has {findings}; they need the same number",
+                log.partitions
+            )));
+        }
+        log.ensure(Topic::Ingest, log.partitions, cluster.replication).await?;
+        log.ensure(Topic::DeadLetters, 1, cluster.replication).await?;
+        Ok(log)
+    }
+
+    /// Takes the topics for granted, and so needs no broker.
+    pub(crate) fn assume(cluster: &Cluster, partitions: u32) -> Result<Self> {
         let mut settings = connect::kafka::settings(cluster)?;
-        connect::kafka::greet(&settings).await?;
         settings
             .set("client.id", "fleetward")
             .set("reconnect.backoff.max.ms", "1000")
@@ -51,26 +68,14 @@ impl KafkaLog {
             // A caller is waiting, and would rather hear of an outage than wait five minutes.
             .set("message.timeout.ms", "5000")
             .create()?;
-        let mut log = Self {
+        Ok(Self {
             topics: Topic::ALL.map(|topic| format!("{}.{}", cluster.prefix, topic.name())),
             prefix: cluster.prefix.clone(),
-            partitions: 0,
+            partitions,
             producer,
             asker: Arc::new(settings.create()?),
             settings,
-        };
-        log.partitions = log.ensure(Topic::Events, cluster.partitions, cluster.replication).await?;
-        let findings = log.ensure(Topic::Findings, log.partitions, cluster.replication).await?;
-        if findings != log.partitions {
-            let [events_topic, findings_topic, ..] = &log.topics;
-            return Err(Error::Setup(format!(
-                "the topic {events_topic} has {} partitions and {findings_topic} has {findings}; they need the same number",
-                log.partitions
-            )));
-        }
-        log.ensure(Topic::Ingest, log.partitions, cluster.replication).await?;
-        log.ensure(Topic::DeadLetters, 1, cluster.replication).await?;
-        Ok(log)
+        })
     }
 
     fn name(&self, topic: Topic) -> &str {

@@ -152,6 +152,21 @@ impl Sql {
         })
     }
 
+    /// `None` until a replica has started with this database.
+    pub(crate) async fn pinned_partitions(&self) -> Result<Option<u32>> {
+        let query = "SELECT value FROM counters WHERE name = 'partitions'";
+        let pinned = self.read().await?.number(query, params![]).await?;
+        Ok(u32::try_from(pinned).ok().filter(|pinned| *pinned > 0))
+    }
+
+    /// Whether any replica reads on in the log during `a_while`.
+    pub(crate) async fn sees_progress(&self, a_while: Duration) -> Result<bool> {
+        let query = "SELECT CAST(coalesce(sum(next_offset), 0) AS BIGINT) FROM positions";
+        let before = self.read().await?.number(query, params![]).await?;
+        tokio::time::sleep(a_while).await;
+        Ok(self.read().await?.number(query, params![]).await? > before)
+    }
+
     /// A run tree must stay in its partition, so the number of partitions must never change.
     pub(crate) async fn pin_partitions(&self, partitions: u32) -> Result<()> {
         let query = "UPDATE counters SET value = CASE value WHEN 0 THEN $1 ELSE value END WHERE name = 'partitions' RETURNING value";

@@ -8,7 +8,7 @@ use prost::Message;
 use redis::AsyncCommands;
 
 use super::{Changes, Claim, Fence, Marks, Slot, State};
-use crate::connect::redis::Redis;
+use crate::redis_link::RedisLink;
 use crate::{Error, Result};
 
 /// Fields of a partition's hash, beside its windows. They share a key so that eviction or a flush
@@ -29,12 +29,12 @@ const CHECKPOINT: &str = "
          return 1";
 
 pub(crate) struct RedisState {
-    redis: Redis,
+    redis: RedisLink,
     prefix: String,
 }
 
 impl RedisState {
-    pub(crate) fn new(redis: Redis, prefix: &str) -> Self {
+    pub(crate) fn new(redis: RedisLink, prefix: &str) -> Self {
         Self { redis, prefix: prefix.to_owned() }
     }
 

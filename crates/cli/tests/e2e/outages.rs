@@ -1,6 +1,6 @@
 //! Corners of an outage that the fault suite's fleet does not reach.
 
-use fleetward_testkit::{Condition, Relay};
+use fleetward_testkit::{Condition, Relay, Serve};
 use serde_json::json;
 
 use crate::harness::*;
@@ -33,6 +33,52 @@ async fn a_rejection_stands_while_postgres_is_down_though_the_policy_has_eased()
     postgres.set(Condition::Refused);
     assert_eq!(plane.call("check", export("salaries")).await["code"], "unavailable");
     assert_eq!(plane.call("check", export("holidays")).await["verdict"], "allow");
+}
+
+#[tokio::test]
+#[ignore = "needs services"]
+async fn a_plane_that_starts_without_redis_detects_and_takes_it_up_later() {
+    let (mut plane, redis) = behind_relay("FLEETWARD_REDIS_URL", "limits: {}").await;
+    plane.spawn("gateway").await;
+    plane.processes.clear();
+    redis.set(Condition::Refused);
+    plane.spawn("").await;
+    let (spender, looping) = (run("billing", "spender"), run("billing", "looping"));
+    plane.emit(&[stuck(&looping, 1..=3), runaway(&spender)].concat()).await;
+    eventually("a pause", async || (plane.may_act(&spender).await == "paused").then_some(())).await;
+
+    redis.set(Condition::Clear);
+    eventually("Redis is back", async || {
+        (plane.call("status", json!({})).await["problems"] == json!([])).then_some(())
+    })
+    .await;
+    plane.emit(&stuck(&looping, 4..=20)).await;
+    plane.sql_becomes("SELECT run FROM escalations", &["looping"]).await;
+}
+
+/// Otherwise a rollout with a wrong address would replace every good replica.
+#[tokio::test]
+#[ignore = "needs services"]
+async fn a_replica_that_alone_cannot_reach_kafka_does_not_start() {
+    let plane = Plane::start(Backend::Cluster, "").await;
+    let nowhere = Relay::start().await.unwrap();
+    let mut serve = std::process::Command::new(env!("CARGO_BIN_EXE_fleetward"));
+    serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]).env_clear();
+    serve.envs(plane.stores.environment()).env("FLEETWARD_KAFKA", nowhere.address.to_string());
+
+    let traffic = async {
+        for step in 0.. {
+            plane.observe(&[healthy_step(&run("billing", "r1"), step)]).await;
+        }
+    };
+    let log = plane.folder.path().join("stray.log");
+    tokio::select! {
+        started = Serve::start(serve.current_dir(plane.folder.path()), log) => {
+            let refusal = started.err().unwrap().to_string();
+            assert!(refusal.contains("Kafka cannot be reached"), "{refusal}");
+        }
+        () = traffic => {}
+    }
 }
 
 #[tokio::test]

@@ -1,7 +1,8 @@
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use fleetward_testkit::Serve;
+use rustix::process::Signal;
 
 use super::eventually;
 
@@ -12,8 +13,7 @@ pub const ADMIN_TOKEN: &str = "the-admin-token-of-the-tests";
 pub struct Process {
     pub roles: &'static str,
     pub url: String,
-    child: Child,
-    log: PathBuf,
+    serve: Serve,
 }
 
 impl Process {
@@ -22,7 +22,7 @@ impl Process {
         roles: &'static str,
         environment: Vec<(&str, String)>,
     ) -> Self {
-        let (file, log) =
+        let (_, log) =
             tempfile::Builder::new().suffix(".log").tempfile_in(folder).unwrap().keep().unwrap();
         let mut command = Command::new(BINARY);
         command.args([
@@ -44,23 +44,9 @@ impl Process {
             .env_clear()
             .envs(environment)
             .env("FLEETWARD_ADMIN_TOKEN", ADMIN_TOKEN);
-        command
-            .env("FLEETWARD_LOG", "info,fleetward_server=debug")
-            .stdout(file.try_clone().unwrap())
-            .stderr(file);
-
-        let mut process = Self { roles, url: String::new(), child: command.spawn().unwrap(), log };
-        process.url = eventually("the server listens", async || {
-            let log = process.log();
-            assert!(
-                process.child.try_wait().unwrap().is_none(),
-                "the server ended: {}",
-                process.log()
-            );
-            Some(log.split_once("listening on ")?.1.split_once(char::is_whitespace)?.0.to_owned())
-        })
-        .await;
-        process
+        command.env("FLEETWARD_LOG", "info,fleetward_server=debug");
+        let serve = Serve::start(&mut command, log).await.unwrap();
+        Self { roles, url: serve.url.clone(), serve }
     }
 
     pub fn is_gateway(&self) -> bool {
@@ -80,14 +66,16 @@ impl Process {
 
     /// Sends SIGTERM, and waits for the drain.
     pub async fn stop(mut self) {
-        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        self.serve.signal(Signal::TERM).unwrap();
         assert!(
-            eventually("the server ends", async || self.child.try_wait().unwrap()).await.success()
+            eventually("the server ends", async || self.serve.exit_status().unwrap())
+                .await
+                .success()
         );
     }
 
     pub fn log(&self) -> String {
-        std::fs::read_to_string(&self.log).unwrap()
+        self.serve.log().unwrap()
     }
 
     /// The partitions that this process last said one of its stages reads.
@@ -96,12 +84,5 @@ impl Process {
         let line = log.lines().rfind(|line| line.contains(&format!("the {stage} is reading")));
         line.and_then(|line| serde_json::from_str(line.split_once("partitions=")?.1).ok())
             .unwrap_or_default()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
