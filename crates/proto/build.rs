@@ -70,10 +70,10 @@ fn serde_options(message: &DescriptorProto, field: &FieldDescriptorProto) -> Opt
         Type::Enum => Some(format!(
             "with = \"crate::names::ByName::<{type_name}>\", skip_serializing_if = \"crate::names::is_unspecified\""
         )),
-        Type::Message if repeated && type_name == "LabelsEntry" => {
+        Type::Message if repeated && matches!(type_name, "LabelsEntry" | "ProbabilitiesEntry") => {
             skip_if("std::collections::BTreeMap::is_empty")
         }
-        _ if repeated && message.name() == "Event" => skip_if("Vec::is_empty"),
+        _ if repeated && matches!(message.name(), "Event" | "Admitted") => skip_if("Vec::is_empty"),
         _ if repeated => None,
         _ if field.proto3_optional() => skip_if("Option::is_none"),
         Type::Message => skip_if("Option::is_none"),

@@ -93,7 +93,7 @@ named! {
         ModelCall "model_call", ModelResponse "model_response", Message "message", Error "error",
         StateChange "state_change", Custom "custom", Observation "observation",
     }
-    FindingStatus { Degraded "degraded", Failing "failing" }
+    FindingStatus { Degraded "degraded", Failing "failing", Healthy "healthy", Unknown "unknown" }
     Measure { Steer "steer", Reroute "reroute", Rollback "rollback", Pause "pause", Kill "kill", Suspend "suspend", Tighten "tighten" }
     HoldState { Pending "pending", Approved "approved", Rejected "rejected", Expired "expired", Used "used", Stale "stale" }
     Severity { Active "active", Observe "observe", Cooldown "cooldown" }

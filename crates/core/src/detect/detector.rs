@@ -139,6 +139,7 @@ impl Inquiry<'_> {
             dependency,
             at: Some(at),
             traceparent: event.traceparent.clone(),
+            ..Finding::default()
         });
     }
 }

@@ -103,7 +103,16 @@ fn validate(finding: &Finding) -> Result<(), Refusal> {
     ]
     .into_iter()
     .try_for_each(|(field, value)| admit::name(field, value))?;
-    if finding.status() == FindingStatus::Unspecified {
+    let Finding { judge, choice, probabilities, rationale, score, .. } = finding;
+    if [judge, choice, rationale].iter().any(|text| !text.is_empty())
+        || !probabilities.is_empty()
+        || score.is_some()
+    {
+        return Err(Refusal::invalid(
+            "`judge`, `choice`, `probabilities`, `rationale` and `score` are set only by the plane's judges",
+        ));
+    }
+    if !matches!(finding.status(), FindingStatus::Degraded | FindingStatus::Failing) {
         return Err(Refusal::invalid(
             "`status` must be degraded or failing; a healthy run needs no finding",
         ));

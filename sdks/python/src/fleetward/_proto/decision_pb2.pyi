@@ -16,6 +16,8 @@ class FindingStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FINDING_STATUS_UNSPECIFIED: _ClassVar[FindingStatus]
     FINDING_STATUS_DEGRADED: _ClassVar[FindingStatus]
     FINDING_STATUS_FAILING: _ClassVar[FindingStatus]
+    FINDING_STATUS_HEALTHY: _ClassVar[FindingStatus]
+    FINDING_STATUS_UNKNOWN: _ClassVar[FindingStatus]
 
 class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -61,6 +63,8 @@ class Resolution(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 FINDING_STATUS_UNSPECIFIED: FindingStatus
 FINDING_STATUS_DEGRADED: FindingStatus
 FINDING_STATUS_FAILING: FindingStatus
+FINDING_STATUS_HEALTHY: FindingStatus
+FINDING_STATUS_UNKNOWN: FindingStatus
 VERDICT_UNSPECIFIED: Verdict
 VERDICT_ALLOW: Verdict
 VERDICT_HOLD: Verdict
@@ -93,7 +97,14 @@ RESOLUTION_FALSE_ALARM: Resolution
 RESOLUTION_RESUMED: Resolution
 
 class Finding(_message.Message):
-    __slots__ = ("id", "source", "dimension", "status", "confidence", "reason", "subject", "root", "event", "step", "evidence", "dependency", "at", "traceparent")
+    __slots__ = ("id", "source", "dimension", "status", "confidence", "reason", "subject", "root", "event", "step", "evidence", "dependency", "at", "judge", "choice", "probabilities", "rationale", "score", "traceparent")
+    class ProbabilitiesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     DIMENSION_FIELD_NUMBER: _ClassVar[int]
@@ -107,6 +118,11 @@ class Finding(_message.Message):
     EVIDENCE_FIELD_NUMBER: _ClassVar[int]
     DEPENDENCY_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_FIELD_NUMBER: _ClassVar[int]
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    RATIONALE_FIELD_NUMBER: _ClassVar[int]
+    SCORE_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     source: str
@@ -121,8 +137,13 @@ class Finding(_message.Message):
     evidence: _containers.RepeatedScalarFieldContainer[int]
     dependency: str
     at: _timestamp_pb2.Timestamp
+    judge: str
+    choice: str
+    probabilities: _containers.ScalarMap[str, float]
+    rationale: str
+    score: float
     traceparent: str
-    def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., dimension: _Optional[str] = ..., status: _Optional[_Union[FindingStatus, str]] = ..., confidence: _Optional[float] = ..., reason: _Optional[str] = ..., subject: _Optional[_Union[_event_pb2.Identity, _Mapping]] = ..., root: _Optional[str] = ..., event: _Optional[str] = ..., step: _Optional[int] = ..., evidence: _Optional[_Iterable[int]] = ..., dependency: _Optional[str] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., dimension: _Optional[str] = ..., status: _Optional[_Union[FindingStatus, str]] = ..., confidence: _Optional[float] = ..., reason: _Optional[str] = ..., subject: _Optional[_Union[_event_pb2.Identity, _Mapping]] = ..., root: _Optional[str] = ..., event: _Optional[str] = ..., step: _Optional[int] = ..., evidence: _Optional[_Iterable[int]] = ..., dependency: _Optional[str] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., judge: _Optional[str] = ..., choice: _Optional[str] = ..., probabilities: _Optional[_Mapping[str, float]] = ..., rationale: _Optional[str] = ..., score: _Optional[float] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
     __slots__ = ("id", "verdict", "reason", "rule", "decided_by", "decided_at", "agent", "run", "event", "tool", "step", "measure", "restriction", "findings", "dimension", "policy_version", "observed", "detectors_behind", "supersedes", "code", "risk", "args_digest", "asked_by", "hold", "traceparent")

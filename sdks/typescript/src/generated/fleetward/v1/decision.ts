@@ -10,6 +10,8 @@ export const FindingStatus = {
   UNSPECIFIED: "FINDING_STATUS_UNSPECIFIED",
   DEGRADED: "FINDING_STATUS_DEGRADED",
   FAILING: "FINDING_STATUS_FAILING",
+  HEALTHY: "FINDING_STATUS_HEALTHY",
+  UNKNOWN: "FINDING_STATUS_UNKNOWN",
   UNRECOGNIZED: "UNRECOGNIZED",
 } as const;
 
@@ -19,6 +21,8 @@ export namespace FindingStatus {
   export type UNSPECIFIED = typeof FindingStatus.UNSPECIFIED;
   export type DEGRADED = typeof FindingStatus.DEGRADED;
   export type FAILING = typeof FindingStatus.FAILING;
+  export type HEALTHY = typeof FindingStatus.HEALTHY;
+  export type UNKNOWN = typeof FindingStatus.UNKNOWN;
   export type UNRECOGNIZED = typeof FindingStatus.UNRECOGNIZED;
 }
 
@@ -33,6 +37,12 @@ export function findingStatusFromJSON(object: any): FindingStatus {
     case 2:
     case "FINDING_STATUS_FAILING":
       return FindingStatus.FAILING;
+    case 3:
+    case "FINDING_STATUS_HEALTHY":
+      return FindingStatus.HEALTHY;
+    case 4:
+    case "FINDING_STATUS_UNKNOWN":
+      return FindingStatus.UNKNOWN;
     case -1:
     case "UNRECOGNIZED":
     default:
@@ -48,6 +58,10 @@ export function findingStatusToNumber(object: FindingStatus): number {
       return 1;
     case FindingStatus.FAILING:
       return 2;
+    case FindingStatus.HEALTHY:
+      return 3;
+    case FindingStatus.UNKNOWN:
+      return 4;
     case FindingStatus.UNRECOGNIZED:
     default:
       return -1;
@@ -331,7 +345,17 @@ export interface Finding {
   evidence?: number[] | undefined;
   dependency?: string | undefined;
   at?: Date | undefined;
+  judge?: string | undefined;
+  choice?: string | undefined;
+  probabilities?: { [key: string]: number } | undefined;
+  rationale?: string | undefined;
+  score?: number | undefined;
   traceparent?: string | undefined;
+}
+
+export interface Finding_ProbabilitiesEntry {
+  key: string;
+  value: number;
 }
 
 export interface Scope {
@@ -383,6 +407,11 @@ function createBaseFinding(): Finding {
     evidence: [],
     dependency: "",
     at: undefined,
+    judge: "",
+    choice: "",
+    probabilities: {},
+    rationale: "",
+    score: undefined,
     traceparent: "",
   };
 }
@@ -431,6 +460,21 @@ export const Finding: MessageFns<Finding> = {
     }
     if (message.at !== undefined) {
       Timestamp.encode(toTimestamp(message.at), writer.uint32(106).fork()).join();
+    }
+    if (message.judge !== undefined && message.judge !== "") {
+      writer.uint32(114).string(message.judge);
+    }
+    if (message.choice !== undefined && message.choice !== "") {
+      writer.uint32(122).string(message.choice);
+    }
+    globalThis.Object.entries(message.probabilities || {}).forEach(([key, value]: [string, number]) => {
+      Finding_ProbabilitiesEntry.encode({ key: key as any, value }, writer.uint32(130).fork()).join();
+    });
+    if (message.rationale !== undefined && message.rationale !== "") {
+      writer.uint32(138).string(message.rationale);
+    }
+    if (message.score !== undefined) {
+      writer.uint32(145).double(message.score);
     }
     if (message.traceparent !== undefined && message.traceparent !== "") {
       writer.uint32(482).string(message.traceparent);
@@ -565,12 +609,112 @@ export const Finding: MessageFns<Finding> = {
             message.at = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.judge = reader.string();
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.choice = reader.string();
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            const entry16 = Finding_ProbabilitiesEntry.decode(reader, reader.uint32());
+            if (entry16.value !== undefined) {
+              message.probabilities![entry16.key] = entry16.value;
+            }
+            continue;
+          }
+          case 17: {
+            if (tag !== 138) {
+              break;
+            }
+
+            message.rationale = reader.string();
+            continue;
+          }
+          case 18: {
+            if (tag !== 145) {
+              break;
+            }
+
+            message.score = reader.double();
+            continue;
+          }
           case 60: {
             if (tag !== 482) {
               break;
             }
 
             message.traceparent = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseFinding_ProbabilitiesEntry(): Finding_ProbabilitiesEntry {
+  return { key: "", value: 0 };
+}
+
+export const Finding_ProbabilitiesEntry: MessageFns<Finding_ProbabilitiesEntry> = {
+  encode(message: Finding_ProbabilitiesEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(17).double(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Finding_ProbabilitiesEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFinding_ProbabilitiesEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.value = reader.double();
             continue;
           }
         }
