@@ -23,6 +23,7 @@ mod orders;
 mod otlp;
 mod plane;
 mod recorder;
+mod recorder_pace;
 mod reloading;
 mod replica;
 mod server;

@@ -9,10 +9,6 @@ use fleetward_core::memory::{self, Settings, Sightings};
 use fleetward_proto::{Admitted, Event, Observed, Reliance, Testimony, Timestamp, Use};
 
 use crate::plane::Plane;
-use crate::recorder::Recorder;
-use crate::stage::{self, Stage};
-
-const RECORDER_POLL: Duration = Duration::from_millis(3);
 
 /// What one batch of the log adds.
 #[derive(Default)]
@@ -104,18 +100,6 @@ pub(crate) fn reliance(belief: &str, event: &Event, how: Use) -> Reliance {
 }
 
 impl Plane {
-    /// Waits until SQL has all of a partition before `next_offset`. The caller sets the deadline.
-    pub(crate) async fn await_recorder(&self, partition: u32, next_offset: i64) -> Result<()> {
-        let mut pause = RECORDER_POLL;
-        while stage::stored_progress(self, Recorder::NAME, partition).await?.next_offset
-            < next_offset
-        {
-            tokio::time::sleep(pause).await;
-            pause += pause / 2;
-        }
-        Ok(())
-    }
-
     /// Puts on record that beliefs have aged. It binds without this.
     pub(crate) async fn age_beliefs(&self) {
         let age = || async {

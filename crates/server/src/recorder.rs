@@ -1,7 +1,6 @@
 //! The recorder: copies the log into SQL, each event and verdict once, and settles their spend.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
@@ -10,23 +9,31 @@ use fleetward_core::Config;
 use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{Admitted, Position, Record, Signal, Timestamp, Watermark};
+use tokio::time::Instant;
 
 use crate::memory::Lessons;
-use crate::plane::{Plane, within};
+use crate::plane::Plane;
+use crate::recorder_pace::Pace;
 use crate::stage::{self, Stage};
 
-/// Past this, readers make do with what is recorded.
-const RECORDER_WAIT: Duration = Duration::from_secs(1);
+pub(crate) struct Recorder(Arc<Plane>, Pace);
 
-pub(crate) struct Recorder(pub(crate) Arc<Plane>);
+impl Recorder {
+    pub(crate) fn new(plane: Arc<Plane>) -> Self {
+        Self(plane, Pace::new())
+    }
+}
 
 impl Stage for Recorder {
     const NAME: &str = "recorder";
     const TOPIC: Topic = Topic::Events;
-    const PACE: Duration = Duration::from_millis(20);
 
     async fn take(&mut self, partition: u32) -> Result<i64> {
         Ok(stage::stored_progress(&self.0, Self::NAME, partition).await?.next_offset)
+    }
+
+    async fn rest(&mut self, started: Instant, records: usize) {
+        self.1.rest(&self.0, started, records).await;
     }
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
@@ -82,24 +89,4 @@ async fn settle(session: &mut Session, config: &Config, new: &[Admitted]) -> Res
     let mut books = session.open_books(config, &agenda, now).await?;
     agenda.spends.iter().for_each(|event| books.settle(event));
     session.put_books(books, now).await
-}
-
-impl Plane {
-    /// So that whoever has just sent an event finds it in SQL.
-    pub(crate) async fn let_recorder_catch_up(&self) {
-        let backends = &self.backends;
-        let caught_up = async {
-            let ends = backends.log.ends(Topic::Events).await?;
-            while stage::lag(
-                &ends,
-                &backends.sql.read().await?.positions(Recorder::NAME).await?,
-                |at| at.next_offset,
-            ) > 0
-            {
-                tokio::time::sleep(Recorder::PACE / 2).await;
-            }
-            Ok(())
-        };
-        let _ = within(RECORDER_WAIT, "the recorder", caught_up).await;
-    }
 }

@@ -104,7 +104,7 @@ impl Server {
                     stage::run(&plane, Detector::new(Arc::clone(&plane))).await
                 }),
                 Role::Recorder => server.spawn(|plane| async move {
-                    stage::run(&plane, Recorder(Arc::clone(&plane))).await
+                    stage::run(&plane, Recorder::new(Arc::clone(&plane))).await
                 }),
                 Role::Gate => {
                     let remediation = Remediation::new(Arc::clone(&plane), &options)?;
@@ -144,6 +144,7 @@ impl Server {
         self.spawn(|plane| async move { stage::run(&plane, ingest).await });
         self.spawn_infallible(Arc::clone(&gateway).follow());
         self.spawn_infallible(Arc::clone(&gateway).keep_books());
+        self.spawn_infallible(Arc::clone(&gateway).keep_acknowledgements());
         Ok(gateway)
     }
 

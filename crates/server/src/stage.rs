@@ -20,8 +20,6 @@ const REPORT_EVERY: Duration = Duration::from_secs(2);
 pub(crate) trait Stage {
     const NAME: &str;
     const TOPIC: Topic;
-    /// The least time from one batch to the next. Waiting makes batches larger and so cheaper.
-    const PACE: Duration = Duration::ZERO;
 
     /// Loads what is stored of a partition, and says at which offset to go on.
     async fn take(&mut self, partition: u32) -> Result<i64>;
@@ -29,6 +27,9 @@ pub(crate) trait Stage {
     fn forget(&mut self, _partition: u32) {}
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()>;
+
+    /// Called after each batch, with when that began. Waiting makes the next larger and so cheaper.
+    async fn rest(&mut self, _started: Instant, _records: usize) {}
 
     /// Called four times a second.
     async fn tick(&mut self) -> Result<()> {
@@ -123,10 +124,9 @@ async fn follow<S: Stage>(
                 let (batch, started) = (batch?, Instant::now());
                 plane.metrics.processed.add(S::NAME, batch.len());
                 advance::<S>(plane, next_offsets, &batch);
+                let records = batch.len();
                 stage.process(batch).await?;
-                if started.elapsed() < S::PACE {
-                    tokio::time::sleep_until(started + S::PACE).await;
-                }
+                stage.rest(started, records).await;
             }
         }
     }

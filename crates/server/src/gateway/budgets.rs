@@ -9,7 +9,7 @@ use fleetward_core::budget::{Agenda, Ruling};
 use fleetward_core::check;
 use fleetward_core::config::Mode;
 use fleetward_proto::{CheckResponse, Timestamp, Verdict, Watermark};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
 use super::Gateway;
@@ -18,29 +18,16 @@ use crate::plane::within;
 use crate::recorder::Recorder;
 use crate::stage::{self, Stage};
 
-/// When it is full, checks wait. A release is dropped, and its reservation expires.
-const QUEUE: usize = 4096;
 const BATCH: usize = 512;
 /// Less than a check gives the SQL store, so that a budget that only alerts cannot use it all up.
 const RESERVE_DEADLINE: Duration = Duration::from_secs(4);
 /// How long to trust that the recorder's signal will come.
 const SIGNAL_WAIT: Duration = Duration::from_millis(50);
 
-enum Job {
+/// When the queue is full, checks wait. A release is dropped, and its reservation expires.
+pub(super) enum Job {
     Reserve(Arc<Asked>, oneshot::Sender<Result<Grant>>),
     Release { reservation: String, decision: String },
-}
-
-pub(super) struct Queue {
-    jobs: mpsc::Sender<Job>,
-    waiting: Mutex<mpsc::Receiver<Job>>,
-}
-
-impl Default for Queue {
-    fn default() -> Self {
-        let (jobs, waiting) = mpsc::channel(QUEUE);
-        Self { jobs, waiting: Mutex::new(waiting) }
-    }
 }
 
 /// The budgets' word on a check. Unless it ends in an allow, however the check ends, dropping this
@@ -116,27 +103,27 @@ impl Gateway {
 
     /// Serves the queue until the plane stops.
     pub(crate) async fn keep_books(self: Arc<Self>) {
-        let (mut waiting, mut batch) = (self.budgets.waiting.lock().await, Vec::new());
-        let finished = &self.plane.shutdown.finished;
-        while finished.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await.is_some() {
-            batch.retain(|job| !matches!(job, Job::Reserve(_, reply) if reply.is_closed()));
-            let outcome = within(RESERVE_DEADLINE, "the SQL store", self.post(&batch)).await;
-            let mut rulings = outcome.map(Vec::into_iter).map_err(Arc::new);
-            for job in batch.drain(..) {
-                let Job::Reserve(asked, reply) = job else { continue };
-                let grant = match &mut rulings {
-                    Ok(rulings) => rulings.next().ok_or(Error::Closed).map(|ruling| Grant {
-                        ruling,
-                        decision: asked.decision.clone(),
-                        jobs: self.budgets.jobs.clone(),
-                    }),
-                    Err(error) => Err(Error::Shared(Arc::clone(error))),
-                };
-                let _ = reply.send(grant);
-            }
+        self.budgets
+            .serve(&self.plane.shutdown.finished, BATCH, |batch| self.answer_jobs(batch))
+            .await;
+    }
+
+    async fn answer_jobs(&self, mut batch: Vec<Job>) {
+        batch.retain(|job| !matches!(job, Job::Reserve(_, reply) if reply.is_closed()));
+        let outcome = within(RESERVE_DEADLINE, "the SQL store", self.post(&batch)).await;
+        let mut rulings = outcome.map(Vec::into_iter).map_err(Arc::new);
+        for job in batch {
+            let Job::Reserve(asked, reply) = job else { continue };
+            let grant = match &mut rulings {
+                Ok(rulings) => rulings.next().ok_or(Error::Closed).map(|ruling| Grant {
+                    ruling,
+                    decision: asked.decision.clone(),
+                    jobs: self.budgets.jobs.clone(),
+                }),
+                Err(error) => Err(Error::Shared(Arc::clone(error))),
+            };
+            let _ = reply.send(grant);
         }
-        waiting.close();
-        while waiting.try_recv().is_ok() {}
     }
 
     /// Returns a ruling for each reservation that was asked for, in order.

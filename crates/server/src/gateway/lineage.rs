@@ -147,7 +147,7 @@ impl Lineages {
             if !all.is_empty() || Instant::now() >= patience {
                 return all;
             }
-            tokio::time::sleep(PARENT_POLL).await;
+            tokio::join!(self.plane.hurry_recorder(), tokio::time::sleep(PARENT_POLL));
             self.doubt(run);
         }
     }

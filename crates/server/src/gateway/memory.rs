@@ -44,7 +44,7 @@ impl Gateway {
         let log = &self.plane.backends.log;
         let partition = log.partition_of(event.root());
         let end = log.ends(Topic::Events).await?.get(partition as usize).copied();
-        self.plane.await_recorder(partition, end.unwrap_or_default()).await
+        self.plane.await_recorder(&[(partition, end.unwrap_or_default())]).await
     }
 
     async fn admit_one(&self, caller: &Caller, event: Event) -> Result<Admitted, Refusal> {
@@ -76,7 +76,7 @@ impl Gateway {
 
         let topic_of = |claim: &_| memory::topic_of(&event.agent, &event.end_user, claim);
         let topics = within(DEADLINE, "the recorder", async {
-            self.plane.await_recorder(position.partition, position.offset + 1).await?;
+            self.plane.await_recorder(&[(position.partition, position.offset + 1)]).await?;
             self.plane
                 .backends
                 .sql

@@ -1,5 +1,6 @@
 //! The gateway: `emit` and `check`, onto which every way in is an adapter.
 
+mod acknowledgements;
 mod budgets;
 mod bulk;
 mod check;
@@ -8,6 +9,7 @@ mod holds;
 mod ingest;
 mod lineage;
 mod memory;
+mod queue;
 mod rate;
 mod watch;
 mod watermarks;
@@ -27,6 +29,7 @@ use tokio::time::Instant;
 pub(crate) use self::bulk::MAX_BULK_BYTES;
 pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
+use self::queue::Queue;
 use self::rate::{RateLimit, Share};
 use self::watermarks::Watermarks;
 use crate::api::Outcome;
@@ -42,7 +45,8 @@ pub struct Gateway {
     watermarks: Watermarks,
     /// How far the recorder has settled spend.
     recorded: Watermarks,
-    budgets: budgets::Queue,
+    budgets: Queue<budgets::Job>,
+    acknowledgements: Queue<acknowledgements::Job>,
 }
 
 impl Gateway {
@@ -54,7 +58,8 @@ impl Gateway {
             rate: RateLimit::default(),
             watermarks,
             recorded: Watermarks::new(plane.backends.log.partitions()),
-            budgets: budgets::Queue::default(),
+            budgets: Queue::default(),
+            acknowledgements: Queue::default(),
             plane,
         }
     }

@@ -1,25 +1,23 @@
-//! Pushing restrictions to the agents that they bind, and hearing back who has stopped.
+//! Pushing restrictions to the agents that they bind.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fleetward_core::{Refusal, admit};
+use fleetward_core::Refusal;
 use fleetward_proto::{
-    AcknowledgeRequest, AcknowledgeResponse, Code, Event, EventKind, Identity, Restriction,
-    Standing, Timestamp, WatchRequest, WatchResponse, Watched,
+    Code, Event, EventKind, Identity, Restriction, Standing, WatchRequest, WatchResponse, Watched,
 };
 use futures::{Stream, StreamExt};
 use tokio::sync::broadcast::error::RecvError;
 
 use super::lineage::Place;
 use super::{Gateway, bind};
-use crate::api::{Answers, Outcome};
+use crate::api::Answers;
 use crate::auth::Caller;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const MAX_WATCHED: usize = 200_000;
-const MAX_ACKNOWLEDGEMENTS: usize = 20_000;
 /// Keeps an answer under a client's limit on message size.
 const STANDINGS_PER_ANSWER: usize = 250;
 /// Stands in for the run of a watch on a whole agent.
@@ -194,33 +192,5 @@ impl Gateway {
             outage: settings.mode.outage_rule(settings.outage).into(),
             rejected: None,
         }
-    }
-
-    pub(crate) async fn acknowledge(
-        &self,
-        caller: &Caller,
-        request: AcknowledgeRequest,
-    ) -> Outcome<AcknowledgeResponse> {
-        if request.acknowledgements.len() > MAX_ACKNOWLEDGEMENTS {
-            return Err(Refusal::too_large(format!(
-                "a request may hold at most {MAX_ACKNOWLEDGEMENTS} acknowledgements"
-            ))
-            .into());
-        }
-        for acknowledgement in &request.acknowledgements {
-            admit::required("restriction", &acknowledgement.restriction)?;
-            admit::required("agent", &acknowledgement.agent)?;
-            admit::name("run", &acknowledgement.run)?;
-            admit::name("instance", &acknowledgement.instance)?;
-            caller.speaks_for(&acknowledgement.agent)?;
-        }
-        self.plane
-            .backends
-            .sql
-            .autocommit()
-            .await?
-            .acknowledge(&request.acknowledgements, Timestamp::now())
-            .await?;
-        Ok(AcknowledgeResponse {})
     }
 }
