@@ -1,10 +1,8 @@
 // Who gets in, and what a page may do.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { test } from "node:test";
-import { Plane, press, sees, signIn } from "./harness.js";
+import { Plane, press, sees, serve, signIn } from "./harness.js";
 
 const plane = await Plane.start();
 const KILL_ALL = "/kill?fleet=true";
@@ -67,15 +65,13 @@ test("another origin's form is refused, with a session or a proxy's header", asy
     ([name, value]) => `<input name=${name} value="${value}">`,
   );
   const form = `<form method=post action="${plane.url}${KILL_ALL}">${fields}<button>Go</button></form>`;
-  const site = createServer((_, reply) => reply.setHeader("content-type", "text/html").end(form));
-  await once(site.listen(0, "127.0.0.1"), "listening");
-  t.after(() => site.close());
+  const site = await serve((_, reply) => reply.setHeader("content-type", "text/html").end(form));
 
   const proxied = { extraHTTPHeaders: { authorization: `Bearer ${plane.admin}` } };
   for (const page of [await plane.visit(t), await plane.visit(t, null, proxied)]) {
     await page.goto(KILL_ALL);
     await sees(page, "Stop the fleet?");
-    await page.goto(`http://127.0.0.1:${site.address().port}`);
+    await page.goto(site);
     await press(page, "Go");
     await sees(page, "did not come from the console");
   }

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -22,11 +23,11 @@ const browser = await chromium.launch({
 after(() => browser.close());
 
 export class Plane {
-  /** Starts one that stops when this file's tests are over. */
-  static async start(config = {}, environment = {}) {
+  /** It stops when this file's tests are over. `configFor` is given the plane's own address. */
+  static async start(configFor = null, environment = {}) {
     const plane = new Plane();
     plane.folder = await mkdtemp(join(tmpdir(), "fleetward-console-"));
-    await plane.configure(config);
+    await plane.configure({});
     const args = ["serve", "--listen", "127.0.0.1:0", "--data", plane.folder];
     plane.server = spawn(process.env.FLEETWARD_BIN, [...args, "--config", plane.configFile], {
       env: { FLEETWARD_LOG: "error", ...environment },
@@ -47,6 +48,12 @@ export class Plane {
       (await readFile(join(plane.folder, `${role}.token`), "utf8")).trim();
     plane.admin = await secret("admin");
     plane.agent = await secret("agent");
+    if (configFor) {
+      const version = async () => (await plane.call("status", {})).policy_version;
+      const first = await version();
+      await plane.configure(configFor(plane.url));
+      await eventually(async () => (await version()) !== first);
+    }
     return plane;
   }
 
@@ -55,11 +62,10 @@ export class Plane {
   }
 
   /** Checks wait for the detectors however busy the machine is. */
-  configure(config) {
-    return writeFile(
-      this.configFile,
-      JSON.stringify({ limits: { detector_wait: "60s" }, ...config }),
-    );
+  async configure(config) {
+    const draft = `${this.configFile}.draft`;
+    await writeFile(draft, JSON.stringify({ limits: { detector_wait: "60s" }, ...config }));
+    await rename(draft, this.configFile);
   }
 
   async call(name, body, token = this.admin) {
@@ -126,6 +132,14 @@ export class Plane {
     }
     return page;
   }
+}
+
+/** Serves on loopback until this file's tests are over, and returns the address. */
+export async function serve(answer) {
+  const server = createServer(answer);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  server.unref();
+  return `http://127.0.0.1:${server.address().port}`;
 }
 
 export async function signIn(page, token) {

@@ -1,18 +1,37 @@
 // What someone who has been paged does.
 
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
-import { PHONE, Plane, press, sees, signIn } from "./harness.js";
+import { PHONE, Plane, eventually, press, sees, serve, signIn } from "./harness.js";
 
-const plane = await Plane.start({
-  budgets: { daily: { dollars: 1, per: "day", match: { agent: "spender" } } },
+const deliveries = [];
+const receiver = await serve(async (request, reply) => {
+  deliveries.push(await json(request));
+  reply.end();
 });
+const delivered = (type) => eventually(() => deliveries.find((it) => it.type === type)?.data);
+
+const plane = await Plane.start(
+  (url) => ({
+    budgets: { daily: { dollars: 1, per: "day", match: { agent: "spender" } } },
+    notifications: {
+      console_url: url,
+      receivers: { ops: { webhook: { url: receiver, signing_key: { env: "SIGNING_KEY" } } } },
+      routes: [{ match: { agent: "research", kinds: ["escalation"] }, to: ["ops"] }],
+      group_wait: "100ms",
+      group_interval: "100ms",
+    },
+  }),
+  { SIGNING_KEY: `whsec_${randomBytes(32).toString("base64")}` },
+);
 const FORCE_PUSH = { tool: "bash", args: { command: "git push --force origin main" } };
 
 test("a notification's link leads, on a phone, to a resolved escalation", async (t) => {
   const who = { agent: "research", run: "churn/q3" };
   const { id } = await plane.escalate(who);
-  const link = `${plane.url}/escalations/${id}`;
+  const { link } = await delivered("notification.triggered");
   const page = await plane.visit(t, null, PHONE);
   await page.goto(link);
   await signIn(page, await plane.token("night-shift", "operator"));
@@ -34,6 +53,7 @@ test("a notification's link leads, on a phone, to a resolved escalation", async 
     ["false_alarm", "night-shift", "the ledger was being restored"],
   );
   assert.equal(await plane.mayAct(who), "allow");
+  assert.equal((await delivered("notification.resolved")).kind, "escalation");
   await press(page, "Detectors");
   await sees(page, "1 false alarm");
 });

@@ -63,6 +63,25 @@ impl Session {
         self.select_messages(select.page("decided_at DESC, id DESC", limit)).await
     }
 
+    /// Oldest first: the decisions on these events of a run, and the rulings and acts that are on
+    /// none of its events. A long run has far too many others to read for each page.
+    pub async fn decisions_on(
+        &mut self,
+        agent: &str,
+        run: &str,
+        events: &[&str],
+    ) -> Result<Vec<Decision>> {
+        let select = Select { params: params![run, agent], ..Select::new("SELECT body FROM decision_records") }
+            .push(
+                "AND run = $1 AND (agent IS NULL OR agent = $2) AND (control IS NOT NULL AND
+                     (event IS NULL OR event NOT IN (SELECT id FROM event_records WHERE run = $1 AND agent = $2)) OR",
+            )
+            .push(if events.is_empty() { "FALSE" } else { "TRUE" })
+            .and_in("event", events.iter().copied())
+            .push(") ORDER BY decided_at, step");
+        self.select_messages(select).await
+    }
+
     /// The unfinished runs heard from `since` that `scope` might bind, and whether each has
     /// acknowledged `restriction`. They have only their identity and lineage.
     pub async fn live_runs_near(

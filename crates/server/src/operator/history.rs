@@ -9,7 +9,7 @@ use fleetward_backends::sql::Session;
 use fleetward_core::admit;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{
-    Admitted, Decision, ExportRequest, ListDecisionsRequest, ListDecisionsResponse,
+    Admitted, Decision, ExportRequest, Finding, ListDecisionsRequest, ListDecisionsResponse,
     ListRunsRequest, ListRunsResponse, Measure, Record, RunState, TailRequest, TimelineEntry,
     TimelineRequest, TimelineResponse,
 };
@@ -173,8 +173,7 @@ fn is_wanted(entry: &TimelineEntry, wanted: &TailRequest) -> bool {
         .is_some_and(|(agent, run)| fits(&wanted.agent, agent) && fits(&wanted.run, run))
 }
 
-/// Joins a stretch of a run's events to their findings and decisions. Decisions that belong to no
-/// event of the run go in by their time; `to_the_end` takes in those after the last event.
+/// As [`weave`], with all of the run's findings and decisions.
 pub(super) async fn timeline(
     session: &mut Session,
     agent: &str,
@@ -182,6 +181,19 @@ pub(super) async fn timeline(
     events: Vec<Admitted>,
     to_the_end: bool,
 ) -> Outcome<Vec<TimelineEntry>> {
+    let findings = session.findings_of_run(agent, run).await?;
+    Ok(weave(events, findings, session.decisions_of_run(agent, run).await?, to_the_end))
+}
+
+/// Joins a stretch of a run's events to their findings and decisions. Each decision says whether
+/// it belongs to an event elsewhere in the run. Those that belong to none go in by their time;
+/// `to_the_end` takes in those after the last event.
+pub(super) fn weave(
+    events: Vec<Admitted>,
+    findings: Vec<Finding>,
+    decisions: Vec<(Decision, bool)>,
+    to_the_end: bool,
+) -> Vec<TimelineEntry> {
     let mut entries: Vec<_> = events
         .into_iter()
         .map(|admitted| TimelineEntry { event: admitted.event, ..TimelineEntry::default() })
@@ -201,14 +213,14 @@ pub(super) async fn timeline(
             .or(sharing.first())
             .map(|(place, _)| *place)
     };
-    for finding in session.findings_of_run(agent, run).await? {
+    for finding in findings {
         let agent = finding.subject.as_ref().map_or("", |subject| &subject.agent);
         if let Some(place) = place_of(agent, &finding.event, finding.at) {
             entries[place].findings.push(finding);
         }
     }
     let mut loose = Vec::new();
-    for (decision, has_event) in session.decisions_of_run(agent, run).await? {
+    for (decision, has_event) in decisions {
         match place_of(&decision.agent, &decision.event, decision.decided_at) {
             Some(place) => entries[place].decisions.push(decision),
             None if !has_event => loose.push(decision),
@@ -228,5 +240,5 @@ pub(super) async fn timeline(
         merged.push(entry);
     }
     merged.extend(loose.filter(|_| to_the_end).map(alone));
-    Ok(merged)
+    merged
 }

@@ -11,7 +11,7 @@ use fleetward_proto::{
 use super::Desk;
 use crate::api::Outcome;
 use crate::operator::check_filters;
-use crate::operator::history::timeline;
+use crate::operator::history::weave;
 
 const EVENTS_A_PAGE: u32 = 200;
 
@@ -136,8 +136,13 @@ impl Desk {
         let digests: Vec<_> = events.iter().map(|it| it.digest.unwrap_or_default()).collect();
         let first =
             events.iter().find_map(|it| it.event.as_ref()).map(Event::identity).unwrap_or_default();
-        let entries =
-            timeline(&mut self.operator.read().await?, agent, run, events, to_the_end).await?;
+        let ids: Vec<_> =
+            events.iter().filter_map(|it| Some(it.event.as_ref()?.id.as_str())).collect();
+        let mut session = self.operator.read().await?;
+        let decisions =
+            session.decisions_on(agent, run, &ids).await?.into_iter().map(|it| (it, false));
+        let findings = session.findings_of_run(agent, run).await?;
+        let entries = weave(events, findings, decisions.collect(), to_the_end);
         let config = self.operator.plane.config.load_full();
         let settings = config.settings((&first).into());
         let readings = retrace(&entries, digests, &settings.detectors.r#loop, last_step);
