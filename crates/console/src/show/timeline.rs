@@ -27,6 +27,7 @@ pub struct Line {
     pub args: Option<Content>,
     pub result: Option<Content>,
     pub cost_micros: u64,
+    pub quality: Option<f64>,
     pub facts: Vec<(&'static str, String)>,
     pub notes: Vec<Note>,
     /// Checks that were allowed, which show only when the line is opened.
@@ -84,8 +85,8 @@ impl From<&Decision> for Note {
 
 /// `sought` is the id of an event to point out, or empty.
 pub fn lines(story: &Story, sought: &str) -> Vec<Line> {
-    let findings = story.iter().flat_map(|(entry, _)| &entry.findings);
-    let evidence: HashSet<_> = findings.flat_map(|finding| &finding.evidence).collect();
+    let evidence = evidence(story);
+    let mut step = story.iter().find_map(|(_, reading)| reading.step).unwrap_or(1);
     let (mut lines, mut previous) = (Vec::<Line>::new(), None);
     for (entry, reading) in story {
         let is_answer =
@@ -96,12 +97,28 @@ pub fn lines(story: &Story, sought: &str) -> Vec<Line> {
         let is_call = entry.event.as_ref().is_some_and(Event::is_call);
         line.reading = Reading { failed: reading.failed && !is_call, ..*reading };
         line.lacks_content |= reading.lacks_content;
-        line.is_evidence = reading.step.is_some_and(|step| evidence.contains(&step));
+        line.is_evidence = (reading.step.is_some() && evidence.contains(&(step, false)))
+            || (is_from_a_model(entry) && evidence.contains(&(step, true)));
+        step = reading.step.map_or(step, |completed| completed.saturating_add(1));
         line.is_sought = line.events.iter().any(|id| id == sought);
         previous = entry.event.as_ref().filter(|_| reading.step.is_none());
         lines.push(line);
     }
     lines
+}
+
+/// The steps that findings rest on, and whether it is the model's answer within that step which
+/// counts, as for quality and cost.
+fn evidence(story: &Story) -> HashSet<(u32, bool)> {
+    let steps = story.iter().flat_map(|(entry, _)| {
+        let steps = entry.findings.iter().flat_map(|finding| &finding.evidence);
+        steps.map(|step| (*step, is_from_a_model(entry)))
+    });
+    steps.collect()
+}
+
+fn is_from_a_model(entry: &TimelineEntry) -> bool {
+    entry.event.as_ref().is_some_and(|event| event.kind() == EventKind::ModelResponse)
 }
 
 fn answers(event: &Event, call: &Event) -> bool {
@@ -158,6 +175,7 @@ impl Line {
         self.at = self.at.or(event.at);
         self.args = self.args.take().or(event.args.as_ref().map(Content::of));
         self.result = event.result.as_ref().map(Content::of);
+        self.quality = event.quality;
         let spent = !event.is_call();
         self.cost_micros = event.cost_micros.filter(|_| spent).unwrap_or(0);
         let facts = [
@@ -167,7 +185,6 @@ impl Line {
                 (event.duration_ms > 0)
                     .then(|| format!("{} ms", u64::from(event.duration_ms).grouped())),
             ),
-            ("Quality", event.quality.map(|quality| format!("{quality:.2}"))),
             ("Broke its output schema", Some(event.output_violation.clone())),
             (
                 "Lost just before",
