@@ -41,7 +41,7 @@ def test_the_environment_leads_to_a_plane_with_a_private_ca(secured, name):
     script = f"""
 import fleetward
 client = fleetward.connect(settings=fleetward.Settings(check_timeout={PATIENCE}))
-client.agent("{name}").run().check("send_note", {{}})
+client.agent("{name}").run().check_tool("send_note", {{}})
 """
     python("-c", script, env=env)
     listed = eventually(lambda: json.loads(operate(secured, f"runs --agent {name} --json"))["runs"])
@@ -53,11 +53,11 @@ def test_a_renewed_token_is_taken_up_and_a_kill_still_arrives(secured, name, tmp
     file.write_text(operate(secured, f"tokens create old --role agent --agent {name}"))
     with fleetward.connect(secured.url, None, SETTINGS, token_file=file, tls=secured.tls) as client:
         run = client.agent(name).run()
-        run.check("send_note", {})
+        run.check_tool("send_note", {})
         new = operate(secured, f"tokens create new --role agent --agent {name}")
         file.write_text(f"\ufeff{new}", "utf-8", newline="\r\n")
         operate(secured, "tokens revoke old")
-        assert not run.check("send_note", {}).unrecorded
+        assert not run.check_tool("send_note", {}).unrecorded
 
         killed = json.loads(operate(secured, f"kill --agent {name} --reason test --json"))
         order = killed.get("restriction", killed)["id"]

@@ -66,7 +66,8 @@ export async function serveRemediator(options: RemediatorOptions): Promise<Remed
     url: `${tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${bound.port}`,
     async close() {
       for (const session of sessions) session.close();
-      await once(server.close(), "close");
+      server.close();
+      await once(server, "close");
     },
   };
 }

@@ -13,6 +13,7 @@ use crate::{Cluster, Error, Result};
 
 const GREETING_ROUNDS: u32 = 40;
 const GREETING_ROUND: Duration = Duration::from_millis(250);
+const SILENCE: &str = "no broker answered; one that speaks TLS needs --kafka-tls";
 
 #[derive(Clone, Default)]
 pub struct KafkaAccess {
@@ -90,7 +91,7 @@ pub(crate) async fn greet(settings: &ClientConfig) -> Result<()> {
             }
         }
         let why = client.context().0.lock().take().map(|(_, why)| why);
-        Err(Error::Unreachable("Kafka", why.unwrap_or_else(|| "no broker answered".into())))
+        Err(Error::Unreachable("Kafka", why.unwrap_or_else(|| SILENCE.into())))
     };
     tokio::task::spawn_blocking(greeting).await.map_err(|_| Error::Closed)?
 }

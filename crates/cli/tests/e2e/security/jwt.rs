@@ -119,7 +119,12 @@ async fn people_come_through_a_proxy_and_other_sites_do_not() {
     assert_eq!(kill("sre", ("origin", site.plane.url())).await, 200);
     let decisions = site.plane.call("list_decisions", json!({})).await;
     assert_eq!(column(&decisions["decisions"], "decided_by"), ["sso:on-call@example.com"]);
-    assert_eq!(site.plane.call_as(&site.person("sales"), "status", json!({})).await.0, 200);
+
+    let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    let console = http.get(site.plane.url()).header("x-signed-in", site.person("sales"));
+    assert!(
+        console.send().await.unwrap().text().await.unwrap().contains("sso:on-call@example.com")
+    );
 }
 
 #[tokio::test]

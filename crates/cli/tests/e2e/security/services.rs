@@ -154,7 +154,7 @@ async fn a_wrong_password_or_ca_is_named_as_the_cause_and_no_secret_shows() {
         ("FLEETWARD_REDIS_PASSWORD", WRONG),
         ("FLEETWARD_POSTGRES_PASSWORD_FILE", "wrong"),
     ];
-    examine(&passwords, ["uthentication", "uthentication", "password authentication"]).await;
+    examine(&passwords, ["uthentication", "WRONGPASS", "password authentication"]).await;
     let cas = ["FLEETWARD_KAFKA_CA", "FLEETWARD_REDIS_CA", "FLEETWARD_POSTGRES_CA"];
     examine(&cas.map(|name| (name, "other/ca.pem")), ["certificate"; 3]).await;
 
