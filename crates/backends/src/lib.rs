@@ -27,6 +27,7 @@ use crate::sql::Sql;
 
 /// Where a plane keeps its data.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Location {
     /// One SQLite file in this folder.
     Embedded(PathBuf),
