@@ -13,7 +13,7 @@ use crate::frame::{Page, Section, Shown};
 use crate::show::*;
 
 const MOST_RELATIVES: u32 = 200;
-const MOST_INTERVENTIONS: u32 = 30;
+const MOST_INTERVENTIONS: u32 = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -77,11 +77,10 @@ impl Content {
     /// For one line.
     pub fn gist(&self) -> String {
         const LENGTH: usize = 180;
-        let named = self.fields.len() > 1;
         let parts = self.fields.iter().take(8).map(|(key, value)| {
             let value =
                 clip(value.trim_start(), LENGTH).split_whitespace().collect::<Vec<_>>().join(" ");
-            if named { format!("{key}: {value}") } else { value }
+            if key.is_empty() { value } else { format!("{key}: {value}") }
         });
         clip(&parts.collect::<Vec<_>>().join(", "), LENGTH).into_owned()
     }
