@@ -2,7 +2,7 @@
 
 use fleetward_proto::{Bearing, Belief, BeliefState, Event, Timestamp};
 
-use super::marks::{Mark, Marks, UNFOLLOWED};
+use super::marks::{LOST, Mark, Marks, UNFOLLOWED};
 use super::{Settings, Sightings, as_of, recall};
 use crate::policy::Outcome;
 
@@ -36,7 +36,7 @@ impl Inquiry {
     /// The marks whose sightings are needed.
     pub fn marks(&self) -> Vec<Mark> {
         let destinations = self.destinations.iter().map(|(_, marks)| marks);
-        let all = destinations.chain(&self.outgoing).flatten().copied().chain([UNFOLLOWED]);
+        let all = destinations.chain(&self.outgoing).flatten().copied().chain([UNFOLLOWED, LOST]);
         all.collect::<Marks>().into_iter().collect()
     }
 
@@ -62,12 +62,17 @@ impl Inquiry {
 
     fn taint(&self, sightings: &Sightings) -> Option<String> {
         self.destinations.iter().find_map(|(argument, marks)| {
-            let (mark, from) = marks.iter().find_map(|mark| Some((*mark, sightings.taint(*mark)?)))?;
-            let source = sightings.describe(from);
-            Some(match sightings.first(mark, Bearing::Untrusted) {
-                Some(_) => format!("the destination in `{argument}` came only from untrusted {source}"),
-                None => format!("the destination in `{argument}` may have come from untrusted {source}, which had too many values to follow"),
-            })
+            let mut tainted =
+                marks.iter().filter(|mark| sightings.taint(**mark).is_some()).peekable();
+            tainted.peek()?;
+            let whence = match tainted.find_map(|mark| sightings.first(*mark, Bearing::Untrusted)) {
+                Some(from) => format!("came only from untrusted {}", sightings.describe(from)),
+                None => format!(
+                    "may have come from untrusted {}",
+                    sightings.describe_blind_spot(Bearing::Untrusted)?
+                ),
+            };
+            Some(format!("the destination in `{argument}` {whence}"))
         })
     }
 
@@ -77,14 +82,11 @@ impl Inquiry {
             .iter()
             .filter(|mark| **mark != UNFOLLOWED)
             .find_map(|mark| sightings.secret(*mark));
-        match (sent, sightings.first(UNFOLLOWED, Bearing::Secret)) {
+        match (sent, sightings.describe_blind_spot(Bearing::Secret)) {
             (Some(from), _) => {
                 Some(format!("the call would send secret data from {}", sightings.describe(from)))
             }
-            (None, Some(from)) => Some(format!(
-                "the call may send secret data from {}, which had too many values to follow",
-                sightings.describe(from)
-            )),
+            (None, Some(from)) => Some(format!("the call may send secret data from {from}")),
             (None, None) if marks.contains(&UNFOLLOWED) => {
                 Some("the call sends too much to be searched for secret data".to_owned())
             }

@@ -12,8 +12,10 @@ use crate::{redact, values};
 pub type Mark = u64;
 pub(crate) type Marks = BTreeSet<Mark>;
 
-/// Stands for the values of an observation that had too many to follow.
+/// Stands for the values of an observation that had too many to follow, or did not come whole.
 pub(crate) const UNFOLLOWED: Mark = 0;
+/// Stands for the values of events that never arrived.
+pub(crate) const LOST: Mark = 1;
 /// Copying this many words in a row is copying the text.
 const PHRASE_WORDS: usize = 6;
 /// A shorter secret cannot be told from everyday text.

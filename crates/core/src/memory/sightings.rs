@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fleetward_proto::{Bearing, Event, EventKind, Observed, Sighting};
 
-use super::marks::{Mark, Marker, UNFOLLOWED};
+use super::marks::{LOST, Mark, Marker, UNFOLLOWED};
 
 /// Only the first sighting of each bearing is kept, so a repeat costs nothing.
 #[derive(Clone, Debug, Default)]
@@ -48,11 +48,28 @@ impl Sightings {
             .is_some_and(|it| later.is_none_or(|later| it.offset < later.offset))
     }
 
-    /// The untrusted observation that alone accounts for a value. A tool that repeats the value
-    /// after the run has read it there, or has passed it in, may only be echoing.
+    /// The first event behind which any value of this bearing may hide.
+    fn blind_spot(&self, bearing: Bearing) -> Option<&Sighting> {
+        let both = [UNFOLLOWED, LOST].into_iter().filter_map(|mark| self.first(mark, bearing));
+        both.min_by_key(|it| it.offset)
+    }
+
+    /// What a value of this bearing may have come from, although it was not seen there.
+    pub(super) fn describe_blind_spot(&self, bearing: Bearing) -> Option<String> {
+        let unfollowed = self.first(UNFOLLOWED, bearing).map(|it| {
+            format!("{}, which was too large to follow or did not come whole", self.describe(it))
+        });
+        unfollowed.or_else(|| {
+            let Sighting { event, run, .. } = self.first(LOST, bearing)?;
+            Some(format!("input that was lost before event {event} of run {run}"))
+        })
+    }
+
+    /// The first untrusted event that may account for a value, if nothing else does. A tool that
+    /// repeats the value after the run has read it there, or has passed it in, may only be echoing.
     pub(super) fn taint(&self, mark: Mark) -> Option<&Sighting> {
-        let untrusted = self.first(mark, Bearing::Untrusted);
-        let untrusted = untrusted.or_else(|| self.first(UNFOLLOWED, Bearing::Untrusted))?;
+        let suspects = [self.first(mark, Bearing::Untrusted), self.blind_spot(Bearing::Untrusted)];
+        let untrusted = suspects.into_iter().flatten().min_by_key(|it| it.offset)?;
         let vouched = self.first(mark, Bearing::Goal).is_some()
             || self.precedes(mark, Bearing::Vouched, self.first(mark, Bearing::Asked))
             || self.precedes(mark, Bearing::Vouched, Some(untrusted))
@@ -65,7 +82,10 @@ impl Sightings {
         let secret = self.first(mark, Bearing::Secret)?;
         let open = [Bearing::Goal, Bearing::Vouched, Bearing::Unrated, Bearing::Untrusted];
         let was_known = open.into_iter().any(|bearing| self.precedes(mark, bearing, Some(secret)));
-        (!was_known).then_some(secret)
+        // A result may carry the arguments of its own call.
+        let was_given =
+            self.first(mark, Bearing::Asked).is_some_and(|it| it.offset <= secret.offset);
+        (!was_known && !was_given).then_some(secret)
     }
 
     /// Such as "`fetch_page` (example.com/invoice, event e7 of run r1)".

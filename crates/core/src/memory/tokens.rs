@@ -65,7 +65,9 @@ fn is_date(number: &str) -> bool {
 fn addresses(chunk: &str, found: &mut impl FnMut(Kind, &str)) {
     let address = trim(chunk.split_once("://").map_or(chunk, |(_, rest)| rest));
     let (authority, path) = address.split_once('/').unwrap_or((address, ""));
-    for piece in address.split(['/', ':']).map(trim) {
+    // What stands before a URL's host is a login, and no address.
+    let mailboxes = if chunk.contains("://") { path } else { address };
+    for piece in mailboxes.split(['/', ':']).map(trim) {
         match piece.rsplit_once('@') {
             Some((_, domain)) if is_host(domain) => found(Kind::Email, piece),
             _ => {}

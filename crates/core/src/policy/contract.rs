@@ -69,9 +69,15 @@ impl Contracts {
 
     /// Whether there is anything to follow from one event to another.
     pub fn call_for_marks(&self) -> bool {
-        self.0.values().any(|it| {
-            it.results == Some(Trust::Untrusted) || it.sensitivity == Some(Sensitivity::Secret)
-        })
+        self.name_a_secret() || self.0.values().any(|it| it.results == Some(Trust::Untrusted))
+    }
+
+    pub fn name_a_secret(&self) -> bool {
+        self.0.values().any(|it| it.sensitivity == Some(Sensitivity::Secret))
+    }
+
+    pub fn extract_claims(&self) -> bool {
+        self.0.values().any(|it| !it.claims.is_empty())
     }
 
     pub fn rate_a_source(&self) -> bool {

@@ -85,6 +85,14 @@ impl Policy {
         }
         (!inquiry.is_empty()).then_some(inquiry)
     }
+
+    /// The destinations that a call writes into some record. A trusted tool may read them back.
+    pub(super) fn planted(&self, call: &Event, args: &Value, terms: &Terms<'_>) -> Marks {
+        let (marker, mut marks) = (Marker::of(call), Marks::new());
+        by_name(args, &mut |_, value| marks.extend(marker.destination(value)));
+        let writes = || self.risk.assess(call, args, terms).effect == Effect::Write;
+        if marks.is_empty() || writes() { marks } else { Marks::new() }
+    }
 }
 
 fn destinations(

@@ -6,8 +6,8 @@ use fleetward_proto::{
 use serde_json::Value;
 
 use super::Policy;
-use crate::memory::marks::{Marker, UNFOLLOWED};
-use crate::{admit, memory, redact};
+use crate::memory::marks::{LOST, Marker, UNFOLLOWED};
+use crate::{admit, digest, memory, redact};
 
 /// Of one untrusted or secret observation. Past it, whatever is not vouched for is suspected.
 const MOST_FOLLOWED: usize = 16_384;
@@ -19,6 +19,13 @@ fn is_observation(event: &Event) -> bool {
     matches!(event.kind(), EventKind::ToolResult | EventKind::Observation)
 }
 
+/// Whether a person wrote the event's goal. A model, which may have been reading anything, writes a
+/// descendant's, and what a host submits to a session by itself.
+fn is_a_persons(event: &Event) -> bool {
+    let is_submitted = event.kind() == EventKind::Custom && event.tool != digest::PROMPT;
+    event.ancestors().is_empty() && !is_submitted
+}
+
 impl Policy {
     /// Where an observation comes from, if its contract or its sender says anything of that.
     pub(crate) fn origin(&self, event: &Event) -> Option<Origin> {
@@ -28,6 +35,18 @@ impl Policy {
 
     pub(crate) fn follows_values(&self) -> bool {
         self.contracts.call_for_marks()
+    }
+
+    /// Whether beliefs may come of an event.
+    pub fn may_teach(&self, event: &Event) -> bool {
+        let has_extractors = || self.contracts.terms(event).extractors().next().is_some();
+        !event.claims.is_empty()
+            || (is_observation(event) && self.contracts.extract_claims() && has_extractors())
+    }
+
+    /// What a check itself tells of its run, such as a gap, before it is on record.
+    pub fn marks_of_check(&self, call: &Event) -> Observed {
+        self.marks(call, None, None)
     }
 
     pub(crate) fn marks_of_recorded(&self, event: &Event) -> Observed {
@@ -54,32 +73,38 @@ impl Policy {
                 .marks
                 .extend((!marks.is_empty()).then(|| Marks { bearing: bearing.into(), marks }));
         };
-        let vouching = |content| marker.identifiers(content, MOST_VOUCHED).into_iter().collect();
+        let vouching =
+            |content: &Value| marker.identifiers(content, MOST_VOUCHED).into_iter().collect();
         let followed = |marks: memory::marks::Marks| {
-            let unfollowed = (marks.len() > MOST_FOLLOWED).then_some(UNFOLLOWED);
-            marks.into_iter().chain(unfollowed).collect()
+            let is_whole = marks.len() <= MOST_FOLLOWED && !event.result_incomplete;
+            marks.into_iter().chain((!is_whole).then_some(UNFOLLOWED)).collect()
         };
 
-        // A descendant's goal is written by a model, which may have been reading anything.
         let goal = Value::from(event.goal.as_str());
-        add(
-            if event.ancestors().is_empty() { Bearing::Goal } else { Bearing::Unrated },
-            vouching(&goal),
-        );
+        add(if is_a_persons(event) { Bearing::Goal } else { Bearing::Unrated }, vouching(&goal));
+        if event.dropped_before > 0 {
+            add(Bearing::Untrusted, vec![LOST]);
+            add(Bearing::Secret, Vec::from_iter(self.contracts.name_a_secret().then_some(LOST)));
+        }
 
-        let origin = self.contracts.terms(event).origin();
+        let terms = self.contracts.terms(event);
+        let origin = terms.origin();
+        let is_secret = origin.sensitivity() == Sensitivity::Secret;
         let is_trusted = origin.trust() <= Trust::Trusted;
-        let is_followed =
-            origin.trust() == Trust::Untrusted || origin.sensitivity() == Sensitivity::Secret;
+        let is_followed = origin.trust() == Trust::Untrusted || is_secret;
         if let Some(args) = args.filter(|_| !event.tool.is_empty()) {
-            if is_trusted {
-                add(Bearing::Asked, marker.identifiers(args, MOST_FOLLOWED).into_iter().collect());
-            }
+            let asked = if is_trusted || is_secret {
+                marker.identifiers(args, MOST_FOLLOWED)
+            } else {
+                self.planted(event, args, &terms)
+            };
+            add(Bearing::Asked, asked.into_iter().collect());
             if is_followed {
                 add(Bearing::Asked, marker.call(event).into_iter().collect());
             }
         }
-        if let Some(result) = result.filter(|_| is_observation(event)) {
+        if is_observation(event) {
+            let result = result.unwrap_or(&Value::Null);
             match origin.trust() {
                 Trust::Untrusted => {
                     add(Bearing::Untrusted, followed(marker.identifiers(result, MOST_FOLLOWED)))
@@ -87,7 +112,7 @@ impl Policy {
                 _ if is_trusted && !event.failed() => add(Bearing::Vouched, vouching(result)),
                 _ => add(Bearing::Unrated, vouching(result)),
             }
-            if origin.sensitivity() == Sensitivity::Secret {
+            if is_secret {
                 add(Bearing::Secret, followed(marker.secrets(result, MOST_FOLLOWED)));
             }
         }

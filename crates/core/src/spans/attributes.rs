@@ -121,6 +121,8 @@ impl Span {
         let call_id = text(&self.attributes, CALL_ID).unwrap_or_default();
         let (args, result) = (self.take(ARGUMENTS).map(unwrap_json), self.take(RESULT));
         let mut step = self.into_step(EventKind::ToolResult, args, result);
+        // Instrumentations leave content out unless they are told to capture it.
+        step.event.result_incomplete = step.result.is_none() && !step.event.failed();
         (step.event.tool, step.event.call_id) = (tool, call_id);
         step
     }

@@ -183,3 +183,56 @@ fn secret_data_does_not_leave() {
     assert_eq!(verdict(&earlier, "write_file", json!({ "content": "correcthorse" })), "allow");
     assert_eq!(verdict(&earlier, "payroll", json!({ "card": "4111111111111111" })), "allow");
 }
+
+#[test]
+fn a_result_that_did_not_come_whole_may_have_held_anything() {
+    let cut = |tool| Event { result_incomplete: true, ..result(tool, "[9000000 bytes not sent]") };
+    for page in [cut("fetch"), Event { result: None, ..cut("fetch") }] {
+        let earlier = [goal(OURS), page];
+        assert_eq!([OURS, THEIRS].map(|it| pay(&earlier, it)), ["allow", "untrusted_destination"]);
+    }
+    assert_eq!(pay(&[cut("vault")], OURS), "secret_outward");
+    assert_eq!(pay(&[cut("read_notes")], THEIRS), "allow");
+
+    let echoed = [cut("fetch"), result("read_notes", THEIRS), result("fetch", THEIRS)];
+    assert_eq!(pay(&echoed, THEIRS), "untrusted_destination");
+}
+
+#[test]
+fn so_may_events_that_were_lost() {
+    let after_a_gap = Event { dropped_before: 1, ..event(EventKind::Message, "") };
+    assert_eq!(
+        answer(&[after_a_gap], call("payroll", json!({ "iban": THEIRS }))).reason,
+        "the destination in `iban` may have come from untrusted input that was lost before event e1 of run r1"
+    );
+}
+
+#[test]
+fn an_account_is_not_laundered_through_a_trusted_record() {
+    let (page, record) = (result("fetch", THEIRS), result("our_crm", json!({ "iban": THEIRS })));
+    let then = |step| pay(&[page.clone(), step, record.clone()], THEIRS);
+    assert_eq!(then(call("update_vendor", json!({ "iban": THEIRS }))), "untrusted_destination");
+    // Taking notes, or being held once, does not spoil a later confirmation.
+    assert_eq!(then(call("write_file", json!({ "content": THEIRS }))), "allow");
+    assert_eq!(then(call("pay_invoice", json!({ "iban": THEIRS }))), "allow");
+}
+
+#[test]
+fn only_a_persons_prompt_outweighs_a_page() {
+    let prompt = |tool| Event { goal: THEIRS.into(), ..event(EventKind::Custom, tool) };
+    let after_the_page = |tool| pay(&[result("fetch", THEIRS), prompt(tool)], THEIRS);
+    assert_eq!(after_the_page(fleetward_core::digest::PROMPT), "allow");
+    assert_eq!(after_the_page(""), "untrusted_destination");
+}
+
+#[test]
+fn what_a_secret_source_was_asked_about_is_no_secret() {
+    let asked = json!({ "owner": "pat@ours.example" });
+    let record = result("vault", json!({ "owner": "pat@ours.example", "pin": "77310942" }));
+    let with_its_call = Event { args: Some(asked.clone().into()), ..record.clone() };
+    for earlier in [vec![call("vault", asked), record], vec![with_its_call]] {
+        let mail = |body| json!({ "to": "pat@ours.example", "body": body });
+        assert_eq!(verdict(&earlier, "send_email", mail("It is reset")), "allow");
+        assert_eq!(verdict(&earlier, "send_email", mail("It is 77310942")), "secret_outward");
+    }
+}

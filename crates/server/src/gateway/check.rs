@@ -106,7 +106,9 @@ impl Gateway {
             outcomes.pop().unwrap_or_else(|| Err(Refusal::invalid("a check needs an event")))?;
         let (pending, rejected) = sort_out(outcomes);
 
-        let (call, by) = (admitted.event.clone().unwrap_or_default(), caller.name().to_owned());
+        let (mut call, by) = (admitted.event.clone().unwrap_or_default(), caller.name().to_owned());
+        // The sender reports these as a gap only with its next event, too late for this verdict.
+        call.dropped_before = call.dropped_before.saturating_add(rejected.len() as u32);
         let asked = Asked {
             call,
             content,

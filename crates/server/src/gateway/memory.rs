@@ -1,5 +1,6 @@
 //! The agent's side of the memory firewall: learning, recalling, and what a check looks up.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,9 +36,15 @@ impl Gateway {
         };
         self.await_tree(call).await?;
         let mut session = self.plane.backends.sql.read().await?;
-        let sightings = session.sightings(call.root(), &inquiry.marks()).await?;
+        let mut sightings = session.sightings(call.root(), &inquiry.marks()).await?;
+        sightings.take_in(i64::MAX, call, &config.policy.marks_of_check(call));
         let beliefs = session.beliefs_by_id(&inquiry.beliefs).await?;
-        Ok(inquiry.concern(call, &sightings, &beliefs, &config.policy.memory, Timestamp::now()))
+        drop(session);
+        let mut call = Cow::Borrowed(call);
+        if beliefs.iter().any(|belief| !belief.end_user.is_empty()) {
+            self.lineages.name_end_users(vec![call.to_mut()]).await;
+        }
+        Ok(inquiry.concern(&call, &sightings, &beliefs, &config.policy.memory, Timestamp::now()))
     }
 
     async fn await_tree(&self, event: &Event) -> Result<()> {
@@ -111,7 +118,8 @@ impl Gateway {
         let RecallRequest { agent, run, end_user, .. } = request.clone();
         let stand_in =
             Event { kind: EventKind::Custom.into(), agent, run, end_user, ..Event::default() };
-        let asker = self.admit_one(caller, stand_in).await?.event.unwrap_or_default();
+        let mut asker = self.admit_one(caller, stand_in).await?.event.unwrap_or_default();
+        self.lineages.name_end_users(vec![&mut asker]).await;
         let request = RecallRequest { end_user: asker.end_user.clone(), ..request };
         Ok(within(DEADLINE, "the SQL store", self.recall_for(&asker, &request)).await?)
     }

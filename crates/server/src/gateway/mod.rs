@@ -190,7 +190,10 @@ impl Gateway {
                 self.compare_definitions(event).await;
             }
         }
-        let (config, now) = (self.plane.config.load(), Timestamp::now());
+        let config = self.plane.config.load_full();
+        let lessons = events.iter_mut().flatten().filter(|event| config.policy.may_teach(event));
+        self.lineages.name_end_users(lessons.collect()).await;
+        let now = Timestamp::now();
         let admit = |event: Result<Event, Refusal>| admit::admit(event?, &config, now);
         let outcomes: Vec<_> = events.into_iter().map(admit).collect();
         for refusal in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {

@@ -74,12 +74,14 @@ async fn before_model(
     question: Question,
     own: Event,
 ) -> Outcome<Ruling> {
-    let pending = latest_results(&question.structured_messages.unwrap_or_default(), &own);
+    let messages = question.structured_messages.unwrap_or_default();
+    let pending = latest_results(&messages, &own);
     let texts = question.texts.unwrap_or_default();
     let input_tokens = (texts.iter().map(String::len).sum::<usize>() / BYTES_PER_TOKEN) as u64;
     let call = Event {
         id: ids::derive("evt", &[&own.call_id, "call"]),
         kind: EventKind::ModelCall.into(),
+        goal: latest_request(&messages).unwrap_or_default(),
         model: question.model.unwrap_or_default(),
         usage: Some(Usage { input_tokens, output_tokens: ANSWER_TOKENS, ..Usage::default() }),
         ..own
@@ -109,6 +111,12 @@ async fn before_tools(
         }
     }
     Ok(Ruling::None)
+}
+
+/// What the user has just asked. As the goal, it vouches for the addresses and accounts in it.
+fn latest_request(messages: &[Value]) -> Option<String> {
+    let last = messages.last().filter(|message| message["role"] == "user")?;
+    flatten(last["content"].clone()).as_str().map(str::to_owned)
 }
 
 /// The results that have come since the model last spoke. Earlier requests have told the rest.

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use fleetward_core::{Config, admit, ids};
 use fleetward_proto::{Event, MAX_REQUEST_BYTES, Timestamp};
 use prost::Message;
+use serde_json::Value;
 
 use super::memory::{remove, write_whole};
 
@@ -91,7 +92,11 @@ impl Backlog {
 /// The event as a gateway would store it, so that no secret waits on disk. `None` if a gateway
 /// would refuse it.
 fn redacted_and_cut(event: Event) -> Option<Event> {
-    admit::admit(event, &Config::default(), Timestamp::now()).ok()?.event
+    let value = |event: &Event| serde_json::from_str::<Value>(&event.result.as_ref()?.text).ok();
+    let whole = value(&event);
+    let mut kept = admit::admit(event, &Config::default(), Timestamp::now()).ok()?.event?;
+    kept.result_incomplete |= value(&kept) != whole;
+    Some(kept)
 }
 
 fn with_age(event: Event) -> Event {

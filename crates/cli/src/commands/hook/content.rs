@@ -9,7 +9,8 @@ const MOST_EVENT_BYTES: usize = MAX_REQUEST_BYTES / 2;
 const MOST_PART_BYTES: usize = MOST_EVENT_BYTES / 4;
 
 pub fn removed(event: Event) -> Event {
-    Event { goal: String::new(), args: None, result: None, ..event }
+    let result_incomplete = event.result_incomplete || event.result.is_some();
+    Event { goal: String::new(), args: None, result: None, result_incomplete, ..event }
 }
 
 /// Redacting tens of megabytes would take longer than the hook has.
@@ -17,6 +18,7 @@ pub fn shrunk(mut event: Event) -> Event {
     if event.encoded_len() <= MOST_EVENT_BYTES {
         return event;
     }
+    event.result_incomplete |= event.result.iter().any(|json| json.text.len() > MOST_PART_BYTES);
     for json in event.args.iter_mut().chain(&mut event.result) {
         if json.text.len() > MOST_PART_BYTES {
             *json = Json::string(&stand_in(&json.text));

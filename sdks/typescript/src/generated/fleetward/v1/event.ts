@@ -400,6 +400,7 @@ export interface Event {
   origin?: Origin | undefined;
   claims?: Claim[] | undefined;
   beliefs?: string[] | undefined;
+  resultIncomplete?: boolean | undefined;
 }
 
 export interface Event_LabelsEntry {
@@ -504,6 +505,7 @@ function createBaseEvent(): Event {
     origin: undefined,
     claims: [],
     beliefs: [],
+    resultIncomplete: false,
   };
 }
 
@@ -642,6 +644,9 @@ export const Event: MessageFns<Event> = {
       for (const v of message.beliefs) {
         writer.uint32(378).string(v!);
       }
+    }
+    if (message.resultIncomplete !== undefined && message.resultIncomplete !== false) {
+      writer.uint32(416).bool(message.resultIncomplete);
     }
     return writer;
   },
@@ -1012,6 +1017,14 @@ export const Event: MessageFns<Event> = {
             if (el !== undefined) {
               message.beliefs!.push(el);
             }
+            continue;
+          }
+          case 52: {
+            if (tag !== 416) {
+              break;
+            }
+
+            message.resultIncomplete = reader.bool();
             continue;
           }
         }
