@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use fleetward_proto::{self as proto, EventKind, Json, Usage};
+use fleetward_proto::{self as proto, Claim, EventKind, Json, Origin, Sensitivity, Trust, Usage};
 use serde::Serialize;
 
 use crate::Refusal;
@@ -21,7 +21,8 @@ impl Event {
         result: impl Serialize,
     ) -> Self {
         let Self(event) = Self::new(EventKind::ToolResult, result).ok(true);
-        Self(proto::Event { tool: tool.into(), args: Some(json_or_why_not(args)), ..event })
+        let args = Some(json(args).unwrap_or_else(|error| why_not(&error)));
+        Self(proto::Event { tool: tool.into(), args, ..event })
     }
 
     /// A tool call that was not checked, with why it failed.
@@ -31,6 +32,14 @@ impl Event {
 
     pub fn model_response(model: impl Into<String>, answer: impl Serialize) -> Self {
         Self::new(EventKind::ModelResponse, answer).model(model).ok(true)
+    }
+
+    /// Input that no call asked for, such as a webhook or an email. `source` is declared in the
+    /// policy like a tool, and is untrusted otherwise.
+    pub fn observation(source: impl Into<String>, content: impl Serialize) -> Self {
+        let Self(event) = Self::new(EventKind::Observation, content);
+        let origin = Some(Origin { source: source.into(), ..Origin::default() });
+        Self(proto::Event { origin, ..event })
     }
 
     pub fn message(content: impl Serialize) -> Self {
@@ -52,8 +61,38 @@ impl Event {
     }
 
     pub(crate) fn new(kind: EventKind, content: impl Serialize) -> Self {
-        let result = Some(json_or_why_not(content));
-        Self(proto::Event { kind: kind.into(), result, ..proto::Event::default() })
+        let written = json(content);
+        let result_incomplete = written.is_err();
+        let result = Some(written.unwrap_or_else(|error| why_not(&error)));
+        Self(proto::Event { kind: kind.into(), result, result_incomplete, ..Default::default() })
+    }
+
+    /// Strangers can have written this result, whatever the policy says of its source.
+    pub fn untrusted(mut self) -> Self {
+        self.0.origin.get_or_insert_default().set_trust(Trust::Untrusted);
+        self
+    }
+
+    /// Raises what the policy says of this result's source. It cannot lower it.
+    pub fn sensitivity(mut self, sensitivity: Sensitivity) -> Self {
+        self.0.origin.get_or_insert_default().set_sensitivity(sensitivity);
+        self
+    }
+
+    /// A statement for which this event's content is the evidence.
+    pub fn claim(
+        self,
+        subject: impl Into<String>,
+        relation: impl Into<String>,
+        object: impl Into<String>,
+    ) -> Self {
+        let (subject, relation, object) = (subject.into(), relation.into(), object.into());
+        self.claims([Claim { subject, relation, object, many: false }])
+    }
+
+    pub fn claims(mut self, claims: impl IntoIterator<Item = Claim>) -> Self {
+        self.0.claims.extend(claims);
+        self
     }
 
     /// Your own id, unique within the run. An id that was seen before records nothing new.
@@ -174,6 +213,12 @@ impl Call {
             .ok()
     }
 
+    /// The ids of the beliefs on which the call relies. It is held if one is in doubt.
+    pub fn beliefs(mut self, ids: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.event.beliefs.extend(ids.into_iter().map(Into::into));
+        self
+    }
+
     /// Comes back with the hold that this call got earlier, in this process or another.
     pub fn hold(mut self, hold: impl Into<String>) -> Self {
         self.event.hold = hold.into();
@@ -260,6 +305,6 @@ fn json(value: impl Serialize) -> serde_json::Result<Json> {
 }
 
 /// Reporting never fails into the agent.
-fn json_or_why_not(value: impl Serialize) -> Json {
-    json(value).unwrap_or_else(|error| Json::string(&format!("[not JSON: {error}]")))
+fn why_not(error: &serde_json::Error) -> Json {
+    Json::string(&format!("[not JSON: {error}]"))
 }

@@ -6,6 +6,7 @@ mod client;
 mod connection;
 mod event;
 mod link;
+mod memory;
 mod permit;
 mod refusal;
 mod remediator;
@@ -18,6 +19,7 @@ pub use client::{Client, FlushError};
 pub use connection::{Connection, ConnectionError, Gateway, Operator, data_folder};
 pub use event::{Call, Event};
 pub use fleetward_proto as proto;
+pub use memory::Recall;
 pub use permit::{Guidance, Permit};
 pub use refusal::Refusal;
 pub use remediator::{

@@ -111,8 +111,9 @@ impl Permit {
 
     /// The tool's result or the model's response, timed from when the permit was given.
     pub fn succeeded(self, result: impl Serialize) -> Event {
-        let Event(content) = Event::new(self.outcome.kind(), result);
-        Event(proto::Event { result: content.result, ..self.outcome })
+        let Event(proto::Event { result, result_incomplete, .. }) =
+            Event::new(self.outcome.kind(), result);
+        Event(proto::Event { result, result_incomplete, ..self.outcome })
             .duration(self.granted.elapsed())
             .ok(true)
     }

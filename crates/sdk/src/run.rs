@@ -1,14 +1,14 @@
 use std::sync::Arc;
 use std::{fmt, thread};
 
-use fleetward_proto::{self as proto, EventKind, Identity, Lineage};
+use fleetward_proto::{self as proto, Belief, EventKind, Identity, Lineage, Recalled};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::agent::Profile;
 use crate::link::{Clearance, Followed};
 use crate::permit::TakenSteers;
-use crate::{Call, Event, Guidance, Permit, Refusal};
+use crate::{Call, Event, Guidance, Permit, Recall, Refusal};
 
 /// One task or conversation of an agent. Clones are cheap and stand for the same run, which ends
 /// when the last of them is dropped, if not before.
@@ -128,6 +128,17 @@ impl Run {
         self.clear(observing).await
     }
 
+    /// Records an event, and gives the belief that each of its [claims](Event::claim) is evidence
+    /// for. During an outage this fails, and the event is buffered.
+    pub async fn learn(&self, evidence: impl Into<Event>) -> Result<Vec<Belief>, Refusal> {
+        self.see_through(self.0.followed.learn(evidence.into().0)).await
+    }
+
+    /// The beliefs that this run may see, each with the claims that contradict it.
+    pub async fn recall(&self, wanted: Recall) -> Result<Vec<Recalled>, Refusal> {
+        self.see_through(self.0.followed.recall(wanted.0)).await
+    }
+
     /// Asks before acting. Make the call only if this gives a permit.
     pub async fn check(&self, call: impl Into<Call>) -> Result<Permit, Refusal> {
         let mut call = call.into().into_event()?;
@@ -169,12 +180,18 @@ impl Run {
     }
 
     /// The question is seen through even if the caller stops waiting, so that nothing is lost.
+    async fn see_through<T: Send + 'static>(
+        &self,
+        question: impl Future<Output = Result<T, Refusal>> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.0.profile.client.in_background(question).await.unwrap_or(Err(Refusal::OutOfTouch))
+    }
+
     async fn clear(
         &self,
         question: impl Future<Output = Result<Clearance, Refusal>> + Send + 'static,
     ) -> Result<Guidance, Refusal> {
-        let answer = self.0.profile.client.in_background(question).await;
-        let clearance = answer.unwrap_or(Err(Refusal::OutOfTouch))?;
+        let clearance = self.see_through(question).await?;
         Ok(Guidance { clearance, taken: Arc::clone(&self.0.taken) })
     }
 

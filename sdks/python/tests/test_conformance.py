@@ -55,7 +55,10 @@ class Runner:
         assert {it: seen.get(it) for it in expected} == expected, step
 
     def start(self, step):
-        run = self.agent.run(step.get("goal", ""), parent=self.runs.get(step.get("parent")))
+        parent = self.runs.get(step.get("parent"))
+        if "lineage_of" in step:
+            parent = self.runs[step["lineage_of"]].lineage
+        run = self.agent.run(step.get("goal", ""), parent=parent, end_user=step.get("end_user"))
         self.runs[step["run"]] = run
         self.variables[f"${step['run']}"] = run.id
 
@@ -63,7 +66,23 @@ class Runner:
         self.runs[step["run"]].end()
 
     def emit(self, step):
-        self.runs[step["run"]].emit(**step["event"])
+        claims = [fleetward.Claim(**claim) for claim in step["event"].get("claims", ())]
+        self.runs[step["run"]].emit(**step["event"] | {"claims": claims})
+
+    def learn(self, step):
+        run, claims = self.runs[step["run"]], [fleetward.Claim(**step["claim"])]
+        origin = {"source": step["source"]}
+        (self.learned,) = self.invoke(run, "learn", claims, step["evidence"], origin=origin)
+        assert self.learned.truth == step["truth"]
+
+    def recall(self, step):
+        assert step["recalled"] == [
+            {
+                "object": it.belief.claim.object,
+                "contradictions": [rival.claim.object for rival in it.contradictions],
+            }
+            for it in self.invoke(self.runs[step["run"]], "recall", step["subject"])
+        ]
 
     def observe(self, step):
         def observe():
@@ -75,28 +94,35 @@ class Runner:
     def tool(self, step):
         run, calls, readings = self.runs[step["run"]], [], iter(step.get("preconditions", ()))
 
+        returns = (
+            step["returns"] + " " * step["padding"] if "padding" in step else step.get("returns")
+        )
+
         def body(**args):
             calls.append(args)
             if "throws" in step:
                 raise BodyFailed(step["throws"])
-            return step["returns"]
+            return returns
 
         async def async_body(**args):
             return body(**args)
 
         def call():
             guard = self.agent.tool(
-                name=step["tool"], preconditions=lambda **_: next(readings, None)
+                name=step["tool"],
+                preconditions=lambda **_: next(readings, None),
+                beliefs=lambda **_: [self.learned] if step.get("cites") else [],
             )
             with run.activate():
                 result = guard(async_body if self.use_asyncio else body)(**step["args"])
-                assert (asyncio.run(result) if self.use_asyncio else result) == step["returns"]
+                assert (asyncio.run(result) if self.use_asyncio else result) == returns
             return {}
 
         def decide():
             hold = self.plane.pending_hold(run=run.id)
             calls_while_held = list(calls)
-            self.plane.call("decide_hold", id=hold, state=step["decide"])
+            decided = self.plane.call("decide_hold", id=hold, state=step["decide"])
+            assert step.get("because", "") in decided["reason"]
             assert not calls_while_held
 
         with meanwhile(decide) if "decide" in step else nullcontext():

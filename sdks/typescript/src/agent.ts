@@ -1,3 +1,4 @@
+import type { Cited } from "./beliefs.js";
 import type { ToolCall } from "./events.js";
 import { Source } from "./link/entry.js";
 import type { Link } from "./link/link.js";
@@ -17,6 +18,8 @@ export interface ToolOptions<Args>
     Omit<CheckOptions, "signal"> {
   /** Reads what the call relies on. An approval lapses if that has changed by the time it comes. */
   preconditions?: (args: Args) => unknown;
+  /** Gives the beliefs on which the call relies. It is held if one is in doubt. */
+  beliefs?: (args: Args) => Cited | PromiseLike<Cited>;
 }
 
 type Work<Result> = (run: Run) => Result | PromiseLike<Result>;
@@ -70,7 +73,8 @@ export class Agent {
 }
 
 export function toolCall<Args>(tool: string, args: Args, options: ToolOptions<Args>): ToolCall {
-  const { readOnly, contract, workingFolder, state, preconditions: read } = options;
+  const { readOnly, contract, workingFolder, state, preconditions: read, beliefs: cite } = options;
   const preconditions = read && (() => read(args));
-  return { tool, args, readOnly, contract, workingFolder, state, preconditions };
+  const beliefs = cite && (() => cite(args));
+  return { tool, args, readOnly, contract, workingFolder, state, preconditions, beliefs };
 }

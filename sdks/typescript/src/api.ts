@@ -1,6 +1,7 @@
 // What `fleetward` and `fleetward/fetch` both export.
 
 export { Agent, type AgentOptions, type ToolOptions } from "./agent.js";
+export type { Belief, Cited, Claim, Recalled, RecallOptions } from "./beliefs.js";
 export { Client, type ClientOptions } from "./client.js";
 export {
   DeniedError,
@@ -19,6 +20,8 @@ export type {
   EventKind,
   Measurements,
   ModelCall,
+  Origin,
+  Testimony,
   ToolCall,
   Usage,
 } from "./events.js";
@@ -27,6 +30,7 @@ export { readResponse, type Reading } from "./responses.js";
 export { currentRun, Run } from "./run.js";
 export type {
   CheckOptions,
+  Lesson,
   Lineage,
   ModelContext,
   ModelOptions,

@@ -1,6 +1,7 @@
 // What callers say about events and calls, and its form on the wire. Values are copied and made
 // fit to encode here, so that neither a later change nor a bad one can spoil a whole batch.
 
+import type { Cited, Claim } from "./beliefs.js";
 import { InvalidError, messageOf } from "./errors.js";
 import type * as wire from "./wire.js";
 
@@ -24,6 +25,21 @@ export interface Measurements {
   logprobs?: readonly number[];
 }
 
+/** Where input comes from. It can only tighten what the policy says of the source. */
+export interface Origin {
+  /** The name of an outside input, such as `billing-webhook`. A result's source is its tool. */
+  source?: string;
+  trust?: "trusted" | "unrated" | "untrusted";
+  sensitivity?: Contract["sensitivity"];
+}
+
+/** What the memory firewall should know of a result or an outside input. */
+export interface Testimony {
+  origin?: Origin;
+  /** Statements for which it is the evidence. */
+  claims?: readonly Claim[];
+}
+
 interface Described {
   args?: unknown;
   /** Joins a result to its call. */
@@ -43,10 +59,11 @@ export type EventKind =
   | "message"
   | "error"
   | "state_change"
-  | "custom";
+  | "custom"
+  | "observation";
 
 /** One thing that an agent did. `args` and `result` are anything that `JSON.stringify` takes. */
-export interface AgentEvent extends Described, Measurements {
+export interface AgentEvent extends Described, Measurements, Testimony {
   kind: EventKind;
   tool?: string;
   model?: string;
@@ -71,6 +88,8 @@ interface Checked extends Described {
   costMicros?: number;
   /** Reads what the call relies on. An approval lapses if that has changed by the time it comes. */
   preconditions?: () => unknown;
+  /** The beliefs on which the call relies. It is held if one is in doubt. */
+  beliefs?: Cited | (() => Cited | PromiseLike<Cited>);
   /** The hold that this call comes back with, from a `HeldError`. */
   hold?: string;
 }
@@ -100,6 +119,7 @@ const KINDS: Partial<Record<string, wire.EventKind>> = {
   error: "EVENT_KIND_ERROR",
   state_change: "EVENT_KIND_STATE_CHANGE",
   custom: "EVENT_KIND_CUSTOM",
+  observation: "EVENT_KIND_OBSERVATION",
 } satisfies Record<EventKind, wire.EventKind>;
 
 const MOST_MILLISECONDS = 2 ** 32 - 1;
@@ -110,13 +130,22 @@ const MOST_LOGPROBS = 1 << 16;
 const LOWEST_LOGPROB = -9999;
 
 export function eventToWire(event: AgentEvent): wire.Event {
+  let result, resultIncomplete;
+  try {
+    result = json(event.result);
+  } catch (error) {
+    [result, resultIncomplete] = [excuse(error), true];
+  }
   return {
     kind: KINDS[event.kind] ?? "EVENT_KIND_CUSTOM",
     tool: text(event.tool),
     callId: text(event.callId),
     turn: text(event.turn),
     args: jsonOrExcuse(event.args),
-    result: jsonOrExcuse(event.result),
+    result,
+    resultIncomplete,
+    origin: event.origin ? originToWire(event.origin) : undefined,
+    claims: event.claims?.map(claimToWire),
     ok: typeof event.ok === "boolean" ? event.ok : undefined,
     durationMs: milliseconds(event.durationMs),
     model: text(event.model),
@@ -138,6 +167,7 @@ export function eventToWire(event: AgentEvent): wire.Event {
 export function callToWire(
   call: Partial<ToolCall & ModelCall>,
   preconditions: unknown,
+  beliefs: string[] | undefined,
 ): wire.Event {
   return {
     kind: call.tool === undefined ? "EVENT_KIND_MODEL_CALL" : "EVENT_KIND_TOOL_CALL",
@@ -155,6 +185,7 @@ export function callToWire(
     workingFolder: text(call.workingFolder),
     contract: call.contract ? contractToWire(call.contract) : undefined,
     preconditions: json(preconditions),
+    beliefs: beliefs?.map((id) => text(id) ?? ""),
     hold: text(call.hold),
   };
 }
@@ -192,6 +223,23 @@ function contractToWire(contract: Contract): wire.Contract {
   };
 }
 
+function originToWire({ source, trust, sensitivity }: Origin): wire.Origin {
+  return {
+    source: text(source),
+    trust: trust && `TRUST_${upper(trust)}`,
+    sensitivity: sensitivity && `SENSITIVITY_${upper(sensitivity)}`,
+  };
+}
+
+function claimToWire({ subject, relation, object, many }: Claim): wire.Claim {
+  return {
+    subject: text(subject),
+    relation: text(relation),
+    object: text(object),
+    many: many === true,
+  };
+}
+
 function upper<Name extends string>(name: Name): Uppercase<Name> {
   return name.toUpperCase() as Uppercase<Name>;
 }
@@ -205,7 +253,7 @@ export function milliseconds(value: unknown): number | undefined {
   return count(within(0, MOST_MILLISECONDS, value));
 }
 
-function count(value: unknown): number | undefined {
+export function count(value: unknown): number | undefined {
   const number = within(0, MOST_COUNTED, value);
   return number && Math.round(number);
 }
@@ -255,9 +303,13 @@ export function jsonOrExcuse(value: unknown): wire.Json | undefined {
   try {
     return json(value);
   } catch (error) {
-    // Different values must not look like one result that keeps coming back.
-    return standIn(messageOf(error), crypto.randomUUID());
+    return excuse(error);
   }
+}
+
+/** Different values must not look like one result that keeps coming back. */
+function excuse(error: unknown): wire.Json {
+  return standIn(messageOf(error), crypto.randomUUID());
 }
 
 /**

@@ -1,6 +1,6 @@
 import { messageOf } from "./errors.js";
 import { requireSameArgs } from "./events.js";
-import type { AgentEvent, Measurements } from "./events.js";
+import type { AgentEvent, Measurements, Testimony } from "./events.js";
 import type { Clearance } from "./link/question.js";
 import type * as wire from "./wire.js";
 
@@ -77,15 +77,15 @@ export class Permit extends Guidance {
   }
 
   /** Records the tool's result or the model's response. Only a call's first report counts. */
-  succeeded(result: unknown, measurements?: Measurements): void {
-    this.#report(true, result, measurements);
+  succeeded(result: unknown, more?: Measurements & Testimony): void {
+    this.#report(true, result, more);
   }
 
   failed(error: unknown, measurements?: Measurements): void {
     this.#report(false, messageOf(error), measurements);
   }
 
-  #report(ok: boolean, result: unknown, measurements?: Measurements): void {
+  #report(ok: boolean, result: unknown, more?: Measurements & Testimony): void {
     if (this.#reported) return;
     this.#reported = true;
     const { tool, callId, turn, provider, traceparent } = this.#call;
@@ -100,10 +100,12 @@ export class Permit extends Guidance {
       ok,
       result,
       durationMs: performance.now() - this.#grantedAt,
-      usage: measurements?.usage,
-      costMicros: measurements?.costMicros,
-      quality: measurements?.quality,
-      logprobs: measurements?.logprobs,
+      usage: more?.usage,
+      costMicros: more?.costMicros,
+      quality: more?.quality,
+      logprobs: more?.logprobs,
+      origin: more?.origin,
+      claims: more?.claims,
     });
   }
 }

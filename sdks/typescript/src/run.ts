@@ -1,9 +1,11 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
+import { beliefFromWire, idsOf, recalledFromWire } from "./beliefs.js";
+import type { Belief, Claim, Recalled, RecallOptions } from "./beliefs.js";
 import { HeldError, messageOf } from "./errors.js";
 import type { KilledError, PausedError } from "./errors.js";
-import { callToWire, eventToWire, identityToWire, jsonOrExcuse, text } from "./events.js";
-import type { AgentEvent, Call, ModelCall, ToolCall } from "./events.js";
+import { callToWire, count, eventToWire, identityToWire, jsonOrExcuse, text } from "./events.js";
+import type { AgentEvent, Call, ModelCall, Origin, ToolCall } from "./events.js";
 import { Source } from "./link/entry.js";
 import type { Link } from "./link/link.js";
 import { Question } from "./link/question.js";
@@ -26,6 +28,14 @@ export interface RunOptions {
   labels?: Record<string, string>;
   /** The current run by default. A run in another process is given by its lineage, none by `null`. */
   parent?: Run | Lineage | null;
+}
+
+export interface Lesson {
+  claims: readonly Claim[];
+  /** The input that they were read from. */
+  evidence?: unknown;
+  /** Where that came from. With none, the claims are the model's own. */
+  origin?: Origin;
 }
 
 export interface CheckOptions {
@@ -54,6 +64,8 @@ export interface ModelContext extends ToolContext {
   /** Messages to add to the prompt. They come again if this call fails. */
   steers: string[];
 }
+
+const MOST_RECALLED = 10_000;
 
 const current = new AsyncLocalStorage<Run>();
 
@@ -122,14 +134,40 @@ export class Run {
     return new Guidance(await question.observe(), this.#takenSteers);
   }
 
+  /**
+   * Records input, and gives the belief that each claim is evidence for. During an outage this
+   * throws, and the input is buffered.
+   */
+  async learn({ claims, evidence, origin }: Lesson): Promise<Belief[]> {
+    const kind = origin ? "observation" : "custom";
+    const event = eventToWire({ kind, result: evidence, origin, claims });
+    const { beliefs = [] } = await new Question(this.#link, this.#standing, event).learn();
+    return beliefs.map((it) => beliefFromWire(it));
+  }
+
+  /** The beliefs that this run may see, each with the claims that contradict it. */
+  async recall({ subject, relation, limit }: RecallOptions = {}): Promise<Recalled[]> {
+    const { recalled = [] } = await new Question(this.#link, this.#standing, {}).recall({
+      agent: this.#source.identity.agent,
+      run: this.#source.identity.run,
+      endUser: this.#source.endUser,
+      subject: text(subject),
+      relation: text(relation),
+      limit: count(limit && Math.min(limit, MOST_RECALLED)),
+    });
+    return recalled.map(recalledFromWire);
+  }
+
   /** Asks before acting, and waits for approval if the call is held. Throws unless it may be made. */
   async check(call: Call, options: CheckOptions = {}): Promise<Permit> {
     const { signal, waitForApproval = true, onHold } = options;
     const callId = call.callId ?? this.#link.newId();
+    const cited = typeof call.beliefs === "function" ? await call.beliefs() : call.beliefs;
+    const beliefs = cited && idsOf(cited);
     for (let hold = call.hold; ;) {
       signal?.throwIfAborted();
       const preconditions = call.preconditions && (await call.preconditions());
-      const event = callToWire({ ...call, callId, hold }, preconditions);
+      const event = callToWire({ ...call, callId, hold }, preconditions, beliefs);
       try {
         const clearance = await new Question(this.#link, this.#standing, event).check();
         return new Permit(clearance, this.#takenSteers, event, (outcome) => this.emit(outcome));

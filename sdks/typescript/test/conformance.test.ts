@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 
 import { DeniedError, KilledError, PausedError } from "fleetward";
-import type { Agent, AgentEvent, Client, Run } from "fleetward";
+import type { Agent, AgentEvent, Belief, Claim, Client, Run } from "fleetward";
 
 import { assertIncludes, CONFORMANCE, eventually, PATIENCE, Site } from "./support/site.js";
 import { TRANSPORT_NAMES, uniqueName } from "./support/site.js";
@@ -17,7 +17,16 @@ interface Step {
   times?: number;
   run: string;
   parent?: string;
+  lineage_of?: string;
   goal?: string;
+  end_user?: string;
+  source: string;
+  evidence: string;
+  claim: Claim;
+  subject: string;
+  padding?: number;
+  cites?: boolean;
+  because?: string;
   event: AgentEvent;
   tool: string;
   args: unknown;
@@ -41,6 +50,7 @@ class Stage {
   readonly agent: Agent;
   readonly runs = new Map<string, Run>();
   restriction = "";
+  learned: Belief[] = [];
 
   constructor(readonly client: Client) {
     this.agent = client.agent(this.name);
@@ -69,9 +79,24 @@ function refusal(error: unknown): object {
 
 /** Each gives what it saw, to be compared with the step's expectations. */
 const steps = {
-  start(stage: Stage, { run, parent, goal }: Step) {
-    stage.runs.set(run, stage.agent.start({ goal, parent: parent ? stage.run(parent) : null }));
+  start(stage: Stage, { run, parent, lineage_of, goal, end_user: endUser }: Step) {
+    const above = parent ? stage.run(parent) : lineage_of ? stage.run(lineage_of).lineage : null;
+    stage.runs.set(run, stage.agent.start({ goal, endUser, parent: above }));
   },
+
+  async learn(stage: Stage, { run, source, evidence, claim }: Step) {
+    stage.learned = await stage.run(run).learn({ claims: [claim], evidence, origin: { source } });
+    return { truth: stage.learned[0]?.truth };
+  },
+
+  async recall(stage: Stage, { run, subject }: Step) {
+    const recalled = (await stage.run(run).recall({ subject })).map((it) => ({
+      object: it.belief.claim.object,
+      contradictions: it.contradictions.map(({ claim }) => claim.object),
+    }));
+    return { recalled };
+  },
+
   end: (stage: Stage, { run }: Step) => stage.run(run).end(),
   emit: (stage: Stage, { run, event }: Step) => stage.run(run).emit(event),
   flush: (stage: Stage) => stage.client.flush(PATIENCE),
@@ -89,14 +114,19 @@ const steps = {
     const body = () => {
       ran++;
       if (step.throws) throw new BodyFailure(step.throws);
-      return step.returns;
+      return step.padding ? String(step.returns) + " ".repeat(step.padding) : step.returns;
     };
-    const tool = stage.agent.tool(step.tool, body, { preconditions: () => readings?.next().value });
+    const tool = stage.agent.tool(step.tool, body, {
+      preconditions: () => readings?.next().value,
+      beliefs: () => (step.cites ? stage.learned : []),
+    });
     const calling = run.enter(() => tool(step.args)).then(() => ({ outcome: "ok" }), refusal);
     if (step.decide) {
       const hold = await site.pendingHold(run.id);
       assert.equal(ran, 0);
-      await site.decide(hold, step.decide);
+      const body = { id: hold, state: step.decide };
+      const { reason } = await site.operator<{ reason: string }>("decide_hold", body);
+      assert.ok(reason.includes(step.because ?? ""), reason);
     }
     return { ...(await calling), ran };
   },
@@ -154,7 +184,7 @@ const steps = {
   },
 };
 
-const EXPECTATIONS = ["outcome", "code", "ran", "used", "steers"];
+const EXPECTATIONS = ["outcome", "code", "ran", "used", "steers", "truth", "recalled"];
 
 const site = await Site.start();
 const cases = JSON.parse(readFileSync(join(CONFORMANCE, "cases.json"), "utf8")) as {

@@ -1,7 +1,7 @@
 //! The life of one `check` or `observe`, whether the plane answers or not.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fleetward_proto::{
     CheckRequest, CheckResponse, EmitRequest, Event, EventKind, ObserveResponse, Rejection,
@@ -48,8 +48,8 @@ impl Question {
             let reason = format!("a call can be checked only up to {MAX_EVENT_BYTES} bytes");
             return Err(Refusal::Invalid { reason });
         }
-        self.entry.claim_gap();
-        let (outcome, recorded) = match self.in_time(self.send_check()).await {
+        let answer = timeout(self.time_left(), self.send_check()).await;
+        let (outcome, recorded) = match answer.unwrap_or_else(|_| Err(no_answer())) {
             Ok(answer) => {
                 let recorded = is_recorded(&answer);
                 if let Some(refusal) = Refusal::from_verdict(&answer) {
@@ -93,10 +93,12 @@ impl Question {
         }
     }
 
-    async fn send_check(&self) -> Result<CheckResponse, Refusal> {
+    async fn send_check(&mut self) -> Result<CheckResponse, Refusal> {
         let mut retries = RETRIES;
         loop {
             let carried = self.carried().await?;
+            // Only now, since the plane may have rejected an event that went first.
+            self.entry.claim_gap();
             let event = Some(self.entry.outgoing());
             match self.link.checker.check(CheckRequest { event, pending: carried.outgoing() }).await
             {
@@ -138,8 +140,7 @@ impl Question {
         if let Some(carried) = carried {
             return Ok(carried);
         }
-        let hopeless = |failure: &Refusal| !matches!(failure, Refusal::RateLimited { .. });
-        self.link.flush_unless(self.after, hopeless).await.map(|()| Batch::default())
+        self.link.flush_first(self.after).await.map(|()| Batch::default())
     }
 
     fn delivered(&self, carried: &Batch, rejected: &[Rejection]) {
@@ -219,8 +220,11 @@ impl Question {
         &self,
         step: impl Future<Output = Result<T, Refusal>>,
     ) -> Result<T, Refusal> {
-        let left = self.link.settings.check_timeout.saturating_sub(self.asked.elapsed());
-        timeout(left, step).await.unwrap_or_else(|_| Err(no_answer()))
+        timeout(self.time_left(), step).await.unwrap_or_else(|_| Err(no_answer()))
+    }
+
+    fn time_left(&self) -> Duration {
+        self.link.settings.check_timeout.saturating_sub(self.asked.elapsed())
     }
 }
 

@@ -91,11 +91,12 @@ impl Entry {
             if self.bytes() <= MAX_EVENT_BYTES {
                 break;
             }
-            let Event { args, result, .. } = &mut self.event;
-            if let Some(largest) = args.iter_mut().chain(result).max_by_key(|json| json.text.len())
-            {
-                *largest = stand_in(largest);
-            }
+            let Event { args, result, result_incomplete, .. } = &mut self.event;
+            let size = |json: &Option<Json>| json.as_ref().map(|json| json.text.len());
+            let is_result = size(result) > size(args);
+            *result_incomplete |= is_result;
+            let largest = if is_result { result } else { args };
+            *largest = largest.as_ref().map(stand_in);
         }
         self
     }

@@ -11,7 +11,7 @@ use crate::Refusal;
 
 /// A run, or an agent with no run, whose standing the link follows until this is dropped.
 pub struct Followed {
-    link: Arc<Link>,
+    pub(super) link: Arc<Link>,
     pub source: Arc<Source>,
     pub standing: watch::Receiver<Standing>,
 }

@@ -10,6 +10,7 @@ mod emitter;
 mod entry;
 mod followed;
 mod holds;
+mod memory;
 mod outbox;
 mod standing;
 mod standings;
@@ -149,6 +150,11 @@ impl Link {
     /// Waits until the events before `end` are delivered, however long that takes.
     pub async fn flush(&self, end: Place) {
         let _ = self.flush_unless(end, |_| false).await;
+    }
+
+    /// As [`Self::flush`], for a caller who waits out a rate limit and no other failure.
+    async fn flush_first(&self, end: Place) -> Result<(), Refusal> {
+        self.flush_unless(end, |failure| !matches!(failure, Refusal::RateLimited { .. })).await
     }
 
     /// As [`Self::flush`], but gives up when an attempt fails in a way that is `hopeless`.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 
 use fleetward::proto::{self, Usage};
-use fleetward::{Agent, Call, Client, Event, Guidance, Refusal, Run};
+use fleetward::{Agent, Call, Client, Event, Guidance, Recall, Refusal, Run, RunBuilder};
 use serde_json::{Value, json};
 
 use crate::support::{LONG, Plane, eventually};
@@ -31,7 +31,7 @@ async fn every_case_passes() {
         for step in case["steps"].as_array().unwrap() {
             for _ in 0..step["times"].as_u64().unwrap_or(1) {
                 let seen = runner.perform(step).await;
-                for key in ["outcome", "code", "ran", "used", "steers"]
+                for key in ["outcome", "code", "ran", "used", "steers", "truth", "recalled"]
                     .into_iter()
                     .filter(|key| step.get(key).is_some())
                 {
@@ -78,6 +78,10 @@ impl Runner<'_> {
                     .runs
                     .get(text(&step["parent"]))
                     .map_or_else(|| self.agent.run(), Run::child);
+                let far_parent = self.runs.get(text(&step["lineage_of"])).map(Run::lineage);
+                let builder = far_parent.into_iter().fold(builder, RunBuilder::lineage);
+                let builder =
+                    step["end_user"].as_str().into_iter().fold(builder, RunBuilder::end_user);
                 let run = builder.goal(text(&step["goal"])).start();
                 self.names.insert(name.into(), run.id().into());
                 self.runs.insert(name.into(), run);
@@ -89,11 +93,28 @@ impl Runner<'_> {
                 return run().observe(event(&step["event"])).await.map_or_else(refused, guided);
             }
             "tool" => {
-                return tokio::join!(tool(run(), step), self.review(run(), &step["decide"]))
+                let cited = self.names.get("belief").filter(|_| step["cites"] == true);
+                return tokio::join!(tool(run(), step, cited), self.review(run(), step))
                     .0
                     .unwrap_or_else(refused);
             }
             "model" => return model(run(), step).await.unwrap_or_else(refused),
+            "learn" => {
+                let claim: proto::Claim = serde_json::from_value(step["claim"].clone()).unwrap();
+                let input = Event::observation(text(&step["source"]), &step["evidence"]);
+                let belief = run().learn(input.claims([claim])).await.unwrap().remove(0);
+                self.names.insert("belief".into(), belief.id.clone());
+                return json!({ "truth": belief.truth().to_string() });
+            }
+            "recall" => {
+                let object = |belief: &proto::Belief| belief.claim.clone().unwrap().object;
+                let recalled = run().recall(Recall::about(text(&step["subject"]))).await.unwrap();
+                let seen = recalled.iter().map(|it| {
+                    let against: Vec<_> = it.contradictions.iter().map(object).collect();
+                    json!({ "object": it.belief.as_ref().map(object), "contradictions": against })
+                });
+                return json!({ "recalled": seen.collect::<Vec<_>>() });
+            }
             "flush" => self.client.flush(LONG).await.unwrap(),
             "operator" => {
                 let fill = |body: String, (name, value): (&String, &String)| {
@@ -130,19 +151,17 @@ impl Runner<'_> {
         Value::Null
     }
 
-    async fn review(&self, run: &Run, state: &Value) {
+    async fn review(&self, run: &Run, step: &Value) {
+        let state = &step["decide"];
         if !state.is_null() {
             let pending = async || {
                 self.plane.post("list_holds", json!({ "run": run.id() })).await["holds"]
                     .get(0)
                     .cloned()
             };
-            self.plane
-                .post(
-                    "decide_hold",
-                    json!({ "id": eventually(pending).await["id"], "state": state }),
-                )
-                .await;
+            let hold = eventually(pending).await;
+            assert!(text(&hold["reason"]).contains(text(&step["because"])), "{hold}");
+            self.plane.post("decide_hold", json!({ "id": hold["id"], "state": state })).await;
         }
     }
 
@@ -177,15 +196,19 @@ fn stands_as(run: &Run, expected: &str) -> bool {
     standing == expected && run.cancellation().is_cancelled() == (expected == "killed")
 }
 
-async fn tool(run: &Run, step: &Value) -> Result<Value, Refusal> {
+async fn tool(run: &Run, step: &Value, cited: Option<&String>) -> Result<Value, Refusal> {
     let readings = Cell::new(0);
     let call = async || {
-        let call = Call::tool(text(&step["tool"]), &step["args"]);
+        let call = Call::tool(text(&step["tool"]), &step["args"]).beliefs(cited);
         step["preconditions"].get(readings.replace(1)).into_iter().fold(call, Call::preconditions)
     };
     let permit = run.check_and_wait(call).await?;
+    let padding = step["padding"].as_u64().unwrap_or(0) as usize;
     let (outcome, event) = match step["throws"].as_str() {
         Some(error) => ("threw", permit.failed(error)),
+        None if padding > 0 => {
+            ("ok", permit.succeeded(text(&step["returns"]).to_owned() + &" ".repeat(padding)))
+        }
         None => ("ok", permit.succeeded(&step["returns"])),
     };
     run.emit(event);

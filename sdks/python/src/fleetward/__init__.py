@@ -1,6 +1,7 @@
 """Reports what an agent does to Fleetward, asks before it acts, and stops it on a kill."""
 
 from ._agent import Agent
+from ._beliefs import Belief, Claim, Recalled
 from ._client import Client, connect
 from ._embedded import EmbeddedClient, embedded
 from ._errors import (
@@ -16,7 +17,7 @@ from ._errors import (
     Unauthorized,
     Unavailable,
 )
-from ._events import Contract, Usage
+from ._events import Contract, Origin, Usage
 from ._permit import Guidance, Permit
 from ._remediator import Remediator, Remedy, serve_remediator
 from ._run import Run, current_run
@@ -25,6 +26,8 @@ from ._tls import Tls
 
 __all__ = [
     "Agent",
+    "Belief",
+    "Claim",
     "Client",
     "Contract",
     "Denied",
@@ -33,10 +36,12 @@ __all__ = [
     "Held",
     "Invalid",
     "Killed",
+    "Origin",
     "OutOfTouch",
     "Paused",
     "Permit",
     "RateLimited",
+    "Recalled",
     "Refusal",
     "Remediator",
     "Remedy",

@@ -1,8 +1,9 @@
 """What events and calls may say, and their messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from ._beliefs import Belief, Claim, Recalled
 from ._content import to_json, without_surrogates
 from ._proto import event_pb2
 
@@ -17,7 +18,11 @@ Kind = Literal[
     "error",
     "state_change",
     "custom",
+    "observation",
 ]
+Sensitivity = Literal["public", "internal", "confidential", "secret"]
+#: Beliefs, or their ids.
+Cited = Iterable[Belief | Recalled | str]
 
 
 class Usage(TypedDict, total=False):
@@ -36,7 +41,16 @@ class Contract(TypedDict, total=False):
     trust_level: int
     reversibility: Literal["reversible", "compensable", "irreversible"]
     blast_radius: Literal["call", "run", "project", "external"]
-    sensitivity: Literal["public", "internal", "confidential", "secret"]
+    sensitivity: Sensitivity
+
+
+class Origin(TypedDict, total=False):
+    """Where input comes from. It can only tighten what the policy says of the source."""
+
+    #: The name of an outside input, such as `billing-webhook`. A result's source is its tool.
+    source: str
+    trust: Literal["trusted", "unrated", "untrusted"]
+    sensitivity: Sensitivity
 
 
 class Outcome(TypedDict, total=False):
@@ -48,6 +62,9 @@ class Outcome(TypedDict, total=False):
     quality: float | None
     logprobs: Sequence[float] | None
     duration_ms: int
+    origin: Origin | None
+    #: Statements for which the result is the evidence.
+    claims: Sequence[Claim]
 
 
 class EventFields(Outcome, total=False):
@@ -74,6 +91,8 @@ class CallFields(TypedDict, total=False):
     state: str
     working_folder: str
     contract: Contract | None
+    #: The call is held if one of them is in doubt.
+    beliefs: Cited | Callable[[], Cited | Awaitable[Cited]]
     hold: str
     traceparent: str
 
@@ -89,6 +108,11 @@ def build(kind: Kind, fields: dict[str, Any]) -> event_pb2.Event:
             fields[name] = {"text": to_json(content)}
     if contract := fields.get("contract"):
         fields["contract"] = _enums_in_full(contract)
+    if origin := fields.get("origin"):
+        named = {name: it for name, it in origin.items() if name != "source"}
+        fields["origin"] = {**origin, **_enums_in_full(named)}
+    if claims := fields.get("claims"):
+        fields["claims"] = [_claim(Claim(*claim)) for claim in claims]
     number: Any = _KINDS[kind]
     try:
         return event_pb2.Event(kind=number, **fields)
@@ -105,7 +129,21 @@ def build_anyway(kind: Kind, fields: dict[str, Any]) -> event_pb2.Event:
     try:
         return build(kind, dict(fields))
     except Exception:
-        return build(kind, fields | {name: _writable(fields.get(name)) for name in _CONTENT})
+        writable = {name: _writable(fields.get(name)) for name in _CONTENT}
+        is_incomplete = writable["result"] is not fields.get("result")
+        return build(kind, fields | writable | {"result_incomplete": is_incomplete})
+
+
+def ids_of(cited: Cited) -> list[str]:
+    # A lone id would otherwise be taken for its letters.
+    all = [cited] if isinstance(cited, str | Belief | Recalled) else cited
+    beliefs = (it.belief if isinstance(it, Recalled) else it for it in all)
+    return [it.id if isinstance(it, Belief) else it for it in beliefs]
+
+
+def _claim(claim: Claim) -> event_pb2.Claim:
+    subject, relation, object = (without_surrogates(str(part)) for part in claim[:3])
+    return event_pb2.Claim(subject=subject, relation=relation, object=object, many=claim.many)
 
 
 def _writable(content: object) -> object:

@@ -7,16 +7,17 @@ import logging
 import os
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, Unpack
 
 from . import _cancellation, _events
+from ._beliefs import Belief, Claim, Recalled
 from ._content import describe, to_json
 from ._errors import Held, Invalid, Refusal, Unavailable
-from ._events import CallFields, EventFields, Kind
+from ._events import CallFields, EventFields, Kind, Origin
 from ._link.holds import until_answered
 from ._link.link import Link
 from ._link.question import Clearance, Question
@@ -24,6 +25,7 @@ from ._link.standing import Standing
 from ._link.waiting import Deadline
 from ._permit import Guidance, Permit
 from ._proto.event_pb2 import EVENT_KIND_TOOL_CALL, Lineage
+from ._proto.memory_pb2 import RecallRequest
 
 if TYPE_CHECKING:
     from ._agent import Agent
@@ -128,6 +130,51 @@ class Run:
         self._standing.ended = True
         self.emit("run_ended", result, ok=ok)
 
+    # Beliefs
+
+    def learn(
+        self, claims: Sequence[Claim], evidence: object = None, *, origin: Origin | None = None
+    ) -> list[Belief]:
+        """Records input from `origin`, and gives the belief that each claim is evidence for.
+
+        With no `origin`, the claims are the model's own. During an outage this raises
+        `Unavailable`, and the input is buffered.
+        """
+        return self._learning(claims, evidence, origin)()
+
+    async def alearn(
+        self, claims: Sequence[Claim], evidence: object = None, *, origin: Origin | None = None
+    ) -> list[Belief]:
+        return await self._link.in_background(self._learning(claims, evidence, origin))
+
+    def recall(self, subject: str = "", relation: str = "", *, limit: int = 100) -> list[Recalled]:
+        """The beliefs that this run may see, each with the claims that contradict it."""
+        return self._recalling(subject, relation, limit)()
+
+    async def arecall(
+        self, subject: str = "", relation: str = "", *, limit: int = 100
+    ) -> list[Recalled]:
+        return await self._link.in_background(self._recalling(subject, relation, limit))
+
+    def _learning(
+        self, claims: Sequence[Claim], evidence: object, origin: Origin | None
+    ) -> Callable[[], list[Belief]]:
+        fields = {"claims": claims, "result": evidence, "origin": origin}
+        question = self._ask("observation" if origin else "custom", fields)
+        return lambda: [Belief._of(it) for it in question.learn().beliefs]
+
+    def _recalling(self, subject: str, relation: str, limit: int) -> Callable[[], list[Recalled]]:
+        source, question = self._standing.source, self._ask("custom", {})
+        request = RecallRequest(
+            agent=source.identity.agent,
+            run=self.id,
+            end_user=source.end_user,
+            subject=subject,
+            relation=relation,
+            limit=limit,
+        )
+        return lambda: [Recalled._of(it) for it in question.recall(request).recalled]
+
     # Asking
 
     def check_model(self, model: str, prompt: object = None, **call: Unpack[CallFields]) -> Permit:
@@ -176,11 +223,10 @@ class Run:
         wait: float | None = None,
     ) -> Permit:
         deadline = Deadline(wait)
+        if cited := call.get("beliefs"):
+            call["beliefs"] = _events.ids_of(_read(cited, "beliefs"))
         while True:
-            seen = preconditions() if preconditions else None
-            if inspect.iscoroutine(seen):
-                seen.close()
-                raise TypeError("only an async tool can have async preconditions")
+            seen = _read(preconditions, "preconditions")
             question = self._ask(kind, {**call, "preconditions": seen})
             try:
                 return self._permit(question.check(), question, call)
@@ -199,11 +245,10 @@ class Run:
         wait: float | None = None,
     ) -> Permit:
         deadline = Deadline(wait)
+        if cited := call.get("beliefs"):
+            call["beliefs"] = _events.ids_of(await _aread(cited))
         while True:
-            seen = preconditions() if preconditions else None
-            if inspect.isawaitable(seen):
-                seen = await seen
-            question = self._ask(kind, {**call, "preconditions": seen})
+            question = self._ask(kind, {**call, "preconditions": await _aread(preconditions)})
             try:
                 return self._permit(await self._link.in_background(question.check), question, call)
             except Held as held:
@@ -357,6 +402,19 @@ class Run:
         if self._flush:
             with _logging_unflushed():
                 await self._link.flush_async(self._link.settings.exit_timeout)
+
+
+def _read(given: object, option: str) -> Any:
+    value = given() if callable(given) else given
+    if inspect.iscoroutine(value):
+        value.close()
+        raise TypeError(f"only an async tool can have async {option}")
+    return value
+
+
+async def _aread(given: object) -> Any:
+    value = given() if callable(given) else given
+    return await value if inspect.isawaitable(value) else value
 
 
 def _is_written_as(args: object, text: str) -> bool:

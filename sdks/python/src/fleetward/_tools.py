@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar, cast
 
 from ._content import describe
 from ._errors import Invalid, Refusal
-from ._events import Contract
+from ._events import Cited, Contract
 from ._receivers import name_of
 from ._run import Run
 
@@ -21,6 +21,8 @@ class ToolOptions(TypedDict, total=False):
     name: str
     #: Takes the tool's arguments, and reads what the call relies on.
     preconditions: Callable[..., object]
+    #: Takes the tool's arguments, and gives the beliefs on which the call relies.
+    beliefs: Callable[..., Cited | Awaitable[Cited]]
     #: How many seconds a held call waits before it raises `Held`.
     wait: float | None
     read_only: bool
@@ -30,6 +32,10 @@ class ToolOptions(TypedDict, total=False):
     working_folder: str
 
 
+#: The options that are functions of the tool's arguments.
+_READERS = ("preconditions", "beliefs")
+
+
 def guard(
     function: Callable[P, R], find_run: Callable[[], Run], options: ToolOptions
 ) -> Callable[P, R]:
@@ -37,13 +43,12 @@ def guard(
         raise TypeError("a generator acts long after its check; use `check_tool` inside it")
     call: dict[str, Any] = dict(options)
     name = call.pop("name", None) or function.__name__
-    preconditions = call.pop("preconditions", None)
+    readers = {option: read for option in _READERS if (read := call.pop(option, None))}
     signature = inspect.signature(function)
 
     def question(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        read = preconditions and functools.partial(preconditions, *args, **kwargs)
-        by_name = _by_name(signature, args, kwargs)
-        return {"tool": name, "args": by_name, "preconditions": read, **call}
+        bound = {it: functools.partial(read, *args, **kwargs) for it, read in readers.items()}
+        return {"tool": name, "args": _by_name(signature, args, kwargs), **bound, **call}
 
     @functools.wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -67,29 +72,37 @@ def guard(
     return cast(Callable[P, R], guarded_async) if is_async else guarded
 
 
-def on_models_args(preconditions: Callable[..., object], args: object) -> Callable[[], object]:
+def for_models_call(options: ToolOptions, args: object) -> dict[str, Any]:
+    """A tool's options, as those of one call that a model has written."""
+    call: dict[str, Any] = dict(options)
+    return call | {it: _on_models_args(it, call[it], args) for it in _READERS if call.get(it)}
+
+
+def _on_models_args(
+    option: str, reader: Callable[..., object], args: object
+) -> Callable[[], object]:
     """A model may send any arguments, so a failure to read is a refusal that it can be told of."""
 
     async def finish(reading: Awaitable[object]) -> object:
-        with _refusing_on_failure():
+        with _refusing_on_failure(option):
             return await reading
 
     def read() -> object:
-        with _refusing_on_failure():
-            seen = preconditions(**args) if isinstance(args, dict) else preconditions()
+        with _refusing_on_failure(option):
+            seen = reader(**args) if isinstance(args, dict) else reader()
         return finish(seen) if inspect.isawaitable(seen) else seen
 
     return read
 
 
 @contextmanager
-def _refusing_on_failure() -> Iterator[None]:
+def _refusing_on_failure(option: str) -> Iterator[None]:
     try:
         yield
     except Refusal:
         raise
     except Exception as error:
-        raise Invalid(f"its preconditions cannot be read: {describe(error)}") from error
+        raise Invalid(f"its {option} cannot be read: {describe(error)}") from error
 
 
 def _by_name(

@@ -23,7 +23,7 @@ from ._errors import RECOVERABLE, Held, Refusal, told_to_model
 from ._events import Usage
 from ._permit import Permit
 from ._run import Run, current_run
-from ._tools import ToolOptions, on_models_args
+from ._tools import ToolOptions, for_models_call
 
 __all__ = ["FleetwardMiddleware"]
 
@@ -162,9 +162,7 @@ class FleetwardMiddleware(AgentMiddleware[_State, Any]):
 
     def _tool_call(self, request: ToolCallRequest) -> dict[str, Any]:
         name, args = request.tool_call["name"], request.tool_call["args"]
-        call: dict[str, Any] = {**self._options.get(name, {})}
-        if read := call.get("preconditions"):
-            call["preconditions"] = on_models_args(read, args)
+        call = for_models_call(self._options.get(name, {}), args)
         if self._interrupts(request):
             call["wait"] = 0
         # The calls of one model turn run in one step of the graph, from one checkpoint.

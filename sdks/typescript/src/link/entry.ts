@@ -59,6 +59,7 @@ export class Entry {
       if (text === undefined || this.bytes <= MOST_EVENT_BYTES) return;
       // None of it is kept, since a secret cut in two would get past redaction.
       event[field] = standIn(`${byteLength(text)} bytes not sent`, text);
+      if (field === "result") event.resultIncomplete = true;
       this.bytes = this.#measure();
     }
   }
@@ -82,6 +83,8 @@ export class Entry {
     for (const value of Object.values(event)) {
       if (typeof value === "string") bytes += value.length * MOST_UTF8_BYTES_PER_UNIT;
     }
+    const { origin, claims, beliefs } = event;
+    if (origin ?? claims ?? beliefs) bytes += byteLength(JSON.stringify([origin, claims, beliefs]));
     return bytes + size(event.args) + size(event.result) + size(event.preconditions);
   }
 }

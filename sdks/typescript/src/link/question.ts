@@ -21,7 +21,7 @@ export interface Clearance {
   detectorsBehind: boolean;
 }
 
-/** The life of one `check` or `observe`, whether the plane answers or not. */
+/** The life of one call that waits its turn, whether the plane answers or not. */
 export class Question {
   readonly #link: Link;
   readonly #standing: Standing;
@@ -43,7 +43,6 @@ export class Question {
     if (entry.bytes > MOST_EVENT_BYTES) {
       throw new InvalidError("too_large", `a call can be at most ${MOST_EVENT_BYTES} bytes`);
     }
-    entry.claimGap();
     const release = this.#link.standings.attend(this.#standing);
     let answer: wire.CheckResponse | undefined;
     try {
@@ -90,8 +89,34 @@ export class Question {
     }
   }
 
+  async learn(): Promise<wire.LearnResponse> {
+    const entry = this.#entry;
+    entry.shrinkToFit();
+    try {
+      return await this.#inTime(async (signal) => {
+        await this.#sendEarlier(signal);
+        entry.claimGap();
+        return this.#link.transport.learn(entry.outgoing(), signal);
+      });
+    } catch (failure) {
+      // The run has read the evidence, whatever is wrong with the claims.
+      if (failure instanceof InvalidError) entry.event.claims = undefined;
+      this.#link.buffer(entry);
+      throw failure;
+    }
+  }
+
+  recall(request: wire.RecallRequest): Promise<wire.RecallResponse> {
+    return this.#inTime(async (signal) => {
+      await this.#sendEarlier(signal);
+      return this.#link.transport.recall(request, signal);
+    });
+  }
+
   async #sendCheck(signal: AbortSignal, mayRetry = true): Promise<wire.CheckResponse> {
     const carried = await this.#carried(signal);
+    // Only now, since the plane may have rejected an event that went first.
+    this.#entry.claimGap();
     const request = { event: this.#entry.outgoing(), pending: carried.map((it) => it.outgoing()) };
     try {
       const answer = await this.#link.transport.check(request, signal);
@@ -117,10 +142,13 @@ export class Question {
 
   /** The run's earlier events. If they are too many to carry, the emitter goes first. */
   async #carried(signal: AbortSignal): Promise<Entry[]> {
-    const { outbox, emitter } = this.#link;
-    const carried = outbox.carriedBy(this.#entry.source, this.#after);
-    if (!carried) await emitter.drain(this.#after, signal, ({ code }) => code !== "rate_limited");
+    const carried = this.#link.outbox.carriedBy(this.#entry.source, this.#after);
+    if (!carried) await this.#sendEarlier(signal);
     return carried ?? [];
+  }
+
+  #sendEarlier(signal: AbortSignal): Promise<void> {
+    return this.#link.emitter.drain(this.#after, signal, ({ code }) => code !== "rate_limited");
   }
 
   #delivered(carried: Entry[], rejected: wire.Rejection[]): void {

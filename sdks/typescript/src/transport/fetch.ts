@@ -37,7 +37,17 @@ export class FetchTransport implements Transport {
     const { rejected = [] } = events.length > 0 ? await this.emit({ events }, signal) : {};
     const overtaken = rejected.map(errorFromRejection).find((it) => it instanceof UnavailableError);
     if (overtaken) throw overtaken;
-    return { ...(await this.#call<wire.CheckResponse>("check", event, signal)), rejected };
+    // The verdict must take account of what was lost just now, though the next event reports it too.
+    const call = { ...event, droppedBefore: (event.droppedBefore ?? 0) + rejected.length };
+    return { ...(await this.#call<wire.CheckResponse>("check", call, signal)), rejected };
+  }
+
+  learn(event: wire.Event, signal: AbortSignal): Promise<wire.LearnResponse> {
+    return this.#call("learn", event, signal);
+  }
+
+  recall(request: wire.RecallRequest, signal: AbortSignal): Promise<wire.RecallResponse> {
+    return this.#call("recall", request, signal);
   }
 
   async awaitHold(request: wire.AwaitHoldRequest, signal: AbortSignal): Promise<wire.Hold> {

@@ -30,6 +30,14 @@ export class GrpcTransport implements Transport {
     return this.#checks.ask(request, signal);
   }
 
+  learn(event: wire.Event, signal: AbortSignal): Promise<wire.LearnResponse> {
+    return this.#channel.unary(methods.learn, event, signal);
+  }
+
+  recall(request: wire.RecallRequest, signal: AbortSignal): Promise<wire.RecallResponse> {
+    return this.#channel.unary(methods.recall, request, signal);
+  }
+
   awaitHold(request: wire.AwaitHoldRequest, signal: AbortSignal): Promise<wire.Hold> {
     return this.#channel.unary(methods.awaitHold, request, signal);
   }

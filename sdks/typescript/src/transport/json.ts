@@ -13,6 +13,11 @@ const ENUMS = new Map([
   ["reversibility", "REVERSIBILITY_"],
   ["blastRadius", "BLAST_RADIUS_"],
   ["sensitivity", "SENSITIVITY_"],
+  ["trust", "TRUST_"],
+  ["truth", "BELIEF_STATE_"],
+  ["retrieval", "BELIEF_STATE_"],
+  ["security", "BELIEF_STATE_"],
+  ["freshness", "BELIEF_STATE_"],
 ]);
 
 export function toJson(message: object): string {

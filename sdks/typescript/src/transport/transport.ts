@@ -5,6 +5,8 @@ export interface Transport {
   emit(request: wire.EmitRequest, signal: AbortSignal): Promise<wire.EmitResponse>;
   observe(request: wire.EmitRequest, signal: AbortSignal): Promise<wire.ObserveResponse>;
   check(request: wire.CheckRequest, signal: AbortSignal): Promise<wire.CheckResponse>;
+  learn(event: wire.Event, signal: AbortSignal): Promise<wire.LearnResponse>;
+  recall(request: wire.RecallRequest, signal: AbortSignal): Promise<wire.RecallResponse>;
   awaitHold(request: wire.AwaitHoldRequest, signal: AbortSignal): Promise<wire.Hold>;
   acknowledge(request: wire.AcknowledgeRequest, signal: AbortSignal): Promise<unknown>;
   watch(listener: WatchListener): WatchStream;

@@ -50,8 +50,10 @@ class Entry:
         """Replaces content that is too large to send, the largest first."""
         entry = cls(source, event)
         if entry.size > MAX_EVENT_BYTES:
-            for content in sorted((event.args, event.result), key=lambda it: -len(it.text)):
+            result = event.result
+            for content in sorted((event.args, result), key=lambda it: -len(it.text)):
                 if entry.size > MAX_EVENT_BYTES and content.text:
+                    event.result_incomplete |= content is result
                     content.text = _stand_in(content.text.encode())
                     entry = cls(source, event)
         return entry

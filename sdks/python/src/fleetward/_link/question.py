@@ -1,4 +1,4 @@
-"""The life of one check or observation, whether the plane answers or not."""
+"""The life of one call that waits its turn, whether the plane answers or not."""
 
 import time
 from collections.abc import Sequence
@@ -25,12 +25,13 @@ from .._proto.gateway_pb2 import (
     ObserveResponse,
     Rejection,
 )
+from .._proto.memory_pb2 import LearnResponse, RecallRequest, RecallResponse
 from .entry import MAX_EVENT_BYTES, Entry
 from .link import Link
 from .outbox import Batch
 from .standing import Standing, stops
 from .waiting import Deadline
-from .wire import CHECK, OBSERVE, no_answer
+from .wire import CHECK, LEARN, OBSERVE, RECALL, no_answer
 
 
 class Clearance(NamedTuple):
@@ -59,7 +60,6 @@ class Question:
         self._deadline = Deadline(link.settings.check_timeout)
 
     def check(self) -> Clearance:
-        self._link.outbox.claim_gap(self._entry)
         try:
             answer = self._send_check()
         except Unavailable as failure:
@@ -98,6 +98,26 @@ class Question:
             raise stop
         return Clearance(answer.restrictions, False, answer.detectors_behind)
 
+    def learn(self) -> LearnResponse:
+        try:
+            self._send_earlier()
+            self._link.outbox.claim_gap(self._entry)
+            self._entry.write_to(request := Event())
+            return self._link.wire.call(LEARN, request, self._time_left())
+        except Invalid:
+            # The run has read the evidence, whatever is wrong with the claims.
+            self._link.outbox.return_gap(self._entry)
+            self.event.ClearField("claims")
+            self._link.emit(self._entry.source, self.event)
+            raise
+        except Refusal:
+            self._link.buffer(self._entry)
+            raise
+
+    def recall(self, request: RecallRequest) -> RecallResponse:
+        self._send_earlier()
+        return self._link.wire.call(RECALL, request, self._time_left())
+
     def _send_check(self) -> CheckResponse:
         try:
             return self._try_check()
@@ -107,6 +127,8 @@ class Question:
 
     def _try_check(self) -> CheckResponse:
         carried, request = self._carried(), CheckRequest()
+        # Only now, since the plane may have rejected an event that went first.
+        self._link.outbox.claim_gap(self._entry)
         for _, entry in carried:
             entry.write_to(request.pending.add())
         self._entry.write_to(request.event)
@@ -133,10 +155,13 @@ class Question:
 
     def _carried(self) -> Batch:
         """The run's earlier events. If they are too many to carry, the emitter goes first."""
+        carried = self._link.outbox.carried_by(self._entry.source, self._after)
+        if carried is None:
+            self._send_earlier()
+        return carried or []
+
+    def _send_earlier(self) -> None:
         outbox, emitter = self._link.outbox, self._link.emitter
-        carried = outbox.carried_by(self._entry.source, self._after)
-        if carried is not None:
-            return carried
         stale = emitter.failure
 
         def failed() -> bool:
@@ -146,10 +171,9 @@ class Question:
         emitter.progress.wait(
             lambda: outbox.is_sent_before(self._after) or failed(), self._time_left()
         )
-        if outbox.is_sent_before(self._after):
-            return []
-        failure = emitter.failure
-        raise from_code(failure.code, failure.reason) if failure else no_answer()
+        if not outbox.is_sent_before(self._after):
+            failure = emitter.failure
+            raise from_code(failure.code, failure.reason) if failure else no_answer()
 
     def _delivered(self, carried: Batch, rejected: Sequence[Rejection]) -> None:
         if carried:

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from .._connection import Connection
 from .._errors import Invalid, Refusal, SetupError, Unauthorized, Unavailable, from_code
-from .._proto import gateway_pb2, hold_pb2
+from .._proto import gateway_pb2, hold_pb2, memory_pb2
 from .._tls import for_client
 from .fork_gate import ForkGate
 
@@ -30,6 +30,8 @@ OBSERVE = Method("Observe", gateway_pb2.ObserveResponse)
 CHECK = Method("Check", gateway_pb2.CheckResponse)
 AWAIT_HOLD = Method("AwaitHold", hold_pb2.Hold)
 ACKNOWLEDGE = Method("Acknowledge", gateway_pb2.AcknowledgeResponse)
+LEARN = Method("Learn", memory_pb2.LearnResponse)
+RECALL = Method("Recall", memory_pb2.RecallResponse)
 _WATCH = Method("Watch", gateway_pb2.WatchResponse)
 
 
@@ -134,7 +136,15 @@ class Wire:
         line = self._line
         if line is None:
             channel = self._open()
-            unary: list[Method[Any]] = [EMIT, OBSERVE, CHECK, AWAIT_HOLD, ACKNOWLEDGE]
+            unary: list[Method[Any]] = [
+                EMIT,
+                OBSERVE,
+                CHECK,
+                AWAIT_HOLD,
+                ACKNOWLEDGE,
+                LEARN,
+                RECALL,
+            ]
             line = _Line(
                 channel, {it: channel.unary_unary(it.path, None, it.parse) for it in unary}
             )

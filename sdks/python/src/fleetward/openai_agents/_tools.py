@@ -29,7 +29,7 @@ from agents.tool import (
 
 from .._errors import RECOVERABLE, told_to_model
 from .._permit import Permit
-from .._tools import ToolOptions, on_models_args
+from .._tools import ToolOptions, for_models_call
 from ._scope import raising_through_runner, required_run
 
 
@@ -53,9 +53,7 @@ def guard_tool(tool: Tool, options: ToolOptions, turn: str) -> Tool:
 
 
 async def _check(name: str, args: object, options: ToolOptions, turn: str) -> Permit:
-    call: dict[str, Any] = dict(options)
-    if read := call.get("preconditions"):
-        call["preconditions"] = on_models_args(read, args)
+    call = for_models_call(options, args)
     return await required_run().acheck_tool(call.pop("name", name), args, turn=turn, **call)
 
 
