@@ -64,7 +64,7 @@ pub fn ancestors(run: &Run) -> &[Identity] {
     run.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)
 }
 
-async fn root_of(operator: &mut Operator, scope: &Scope) -> Result<String, Status> {
+pub async fn root_of(operator: &mut Operator, scope: &Scope) -> Result<String, Status> {
     let (run, agent) = (scope.run.clone(), scope.agent.clone());
     let entries = match operator.timeline(TimelineRequest { run, agent, from: 0, limit: 1 }).await {
         Ok(page) => page.into_inner().entries,

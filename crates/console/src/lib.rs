@@ -8,6 +8,7 @@ mod assets;
 mod frame;
 mod guard;
 mod pages;
+pub mod report;
 mod show;
 mod sign_in;
 

@@ -12,6 +12,7 @@ mod detectors;
 mod doctor;
 mod escalations;
 mod export;
+mod flag;
 mod hook;
 mod incidents;
 mod init;
@@ -82,6 +83,8 @@ pub enum Command {
     Runs(runs::Args),
     /// Show a run's events and decisions, oldest first
     Timeline(timeline::Args),
+    /// Write a run's story as Markdown or one HTML file (to hand in a finding, see `flag`)
+    Report(report::Args),
     /// Follow events and rulings as they happen
     Tail(tail::Args),
     /// List verdicts, rulings and operators' acts
@@ -89,7 +92,7 @@ pub enum Command {
     /// Show how each detector's remedies have turned out
     Detectors,
     /// Hand the gate a finding from a detector of your own
-    Report(report::Args),
+    Flag(flag::Args),
     /// Put recorded runs through the detectors and the gate, with no server
     Replay(replay::Args),
     /// Write stored events as JSON lines, which `replay` reads
@@ -152,6 +155,7 @@ impl Command {
             Self::Tail(args) => args.run(cx).await,
             Self::Decisions(args) => args.run(cx).await,
             Self::Detectors => detectors::run(cx).await,
+            Self::Flag(args) => args.run(cx).await,
             Self::Report(args) => args.run(cx).await,
             Self::Replay(args) => args.run(cx).await,
             Self::Export(args) => args.run(cx).await,

@@ -1,4 +1,4 @@
-//! `report`, `escalations`, `detectors` and `incidents`.
+//! `flag`, `escalations`, `detectors` and `incidents`.
 
 use crate::harness::{Plane, assert_says, eventually};
 

@@ -224,7 +224,7 @@ impl Plane {
     pub fn escalate(&self, agent: &str, run: &str) -> String {
         self.record([samples::step(agent, run, "refund", "declined")]);
         self.ok(&format!(
-            "report --agent {agent} --run {run} --dimension tone --confidence 0.6 --reason 'It is rude.'"
+            "flag --agent {agent} --run {run} --dimension tone --confidence 0.6 --reason 'It is rude.'"
         ));
         eventually("the escalation", || {
             let open = self.json("escalations")["escalations"].take();

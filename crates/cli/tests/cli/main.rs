@@ -16,6 +16,7 @@ mod orders;
 mod otlp;
 mod policy;
 mod replay;
+mod report;
 mod samples;
 mod serve;
 mod tokens;

@@ -1,6 +1,7 @@
 //! One module for each page. Its template has the same name.
 
 mod agent;
+mod belief;
 mod budgets;
 mod decision;
 mod decisions;
@@ -30,6 +31,7 @@ pub fn routes() -> Router<Operator> {
         .route("/", get(fleet::show))
         .route("/agents/{name}", get(agent::show))
         .route("/runs/{run}", get(run::show))
+        .route("/beliefs/{id}", get(belief::show).post(belief::act))
         .route("/inbox", get(inbox::show))
         .route("/escalations/{id}", get(escalation::show).post(escalation::act))
         .route("/holds/{id}", get(hold::show).post(hold::decide))

@@ -4,7 +4,9 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, Query};
 use fleetward_core::Refusal;
-use fleetward_proto::{Code, Decision, Identity, ListRunsRequest, Restriction, Scope};
+use fleetward_proto::{
+    Belief, Code, Decision, Identity, ListBeliefsRequest, ListRunsRequest, Restriction, Scope,
+};
 use fleetward_server::desk::{Bookmark, DecisionFilter, Desk, RunPage, RunRow};
 use serde::Deserialize;
 
@@ -14,6 +16,7 @@ use crate::show::*;
 
 const MOST_RELATIVES: u32 = 200;
 const MOST_INTERVENTIONS: u32 = 10;
+const MOST_BELIEFS: u32 = 50;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -35,6 +38,8 @@ struct Run {
     cost: Option<CostLine>,
     waiting: Vec<Item>,
     interventions: Vec<Decision>,
+    /// Those that it learned, recalled or cited.
+    beliefs: Vec<Belief>,
     /// The other runs below it, oldest first.
     descendants: Vec<RunRow>,
 }
@@ -72,11 +77,18 @@ pub async fn show(
         interventions: true,
         ..Default::default()
     };
-    let (page, mut descendants, interventions, waiting) = tokio::try_join!(
+    let believed = ListBeliefsRequest {
+        agent: agent.clone(),
+        run: run.clone(),
+        limit: MOST_BELIEFS,
+        ..Default::default()
+    };
+    let (page, mut descendants, interventions, waiting, believed) = tokio::try_join!(
         desk.run_page(&row, bookmark),
         desk.runs(&tree),
         desk.find_decisions(&acted, MOST_INTERVENTIONS),
         inbox::items(&desk, &agent, false, MOST_RELATIVES),
+        desk.list_beliefs(believed),
     )?;
     descendants.retain(|other| ancestors(other).iter().any(|above| above.run == run));
     descendants.sort_by_key(|other| other.run.started_at);
@@ -85,6 +97,7 @@ pub async fn show(
     let content = Run {
         waiting: waiting.into_iter().flatten().filter(|item| item.place == run).collect(),
         cost: CostLine::of(&page.outline),
+        beliefs: believed.beliefs,
         row,
         page,
         lines,
@@ -124,6 +137,10 @@ impl Run {
 
     fn paused_by(&self) -> Option<&Restriction> {
         self.row.restrictions.iter().find(|order| order.automatic && order.stops())
+    }
+
+    fn has_more_beliefs(&self) -> bool {
+        self.beliefs.len() == MOST_BELIEFS as usize
     }
 
     fn steps(&self) -> u64 {

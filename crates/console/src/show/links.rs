@@ -1,6 +1,6 @@
 //! The address of each record's page.
 
-use fleetward_proto::{Decision, Escalation, Hold, Identity, Incident, Restriction, Scope};
+use fleetward_proto::{Belief, Decision, Escalation, Hold, Identity, Incident, Restriction, Scope};
 
 /// Empty values are left out.
 pub fn address(path: &str, query: &[(&str, &str)]) -> String {
@@ -22,6 +22,10 @@ fn named(folder: &str, name: &str) -> String {
 
 pub fn agent_link(agent: &str) -> String {
     named("/agents", agent)
+}
+
+pub fn belief_link(id: &str) -> String {
+    named("/beliefs", id)
 }
 
 /// Opens at `event`, unless that is empty.
@@ -54,6 +58,7 @@ macro_rules! by_id {
 }
 
 by_id! {
+    Belief => "/beliefs",
     Decision => "/decisions",
     Escalation => "/escalations",
     Hold => "/holds",

@@ -6,11 +6,12 @@ use fleetward_core::check::GATEWAY;
 use fleetward_core::detect::Reading;
 use fleetward_core::gate::GATE;
 use fleetward_proto::{
-    Decision, Event, EventKind, Finding, FindingStatus, TimelineEntry, Timestamp, Verdict,
+    Decision, Event, EventKind, Finding, FindingStatus, Sensitivity, TimelineEntry, Timestamp,
+    Trust, Verdict,
 };
 use fleetward_server::desk::{RunRow, Story};
 
-use super::{Amount, Badge, Badged, Content, Link, Text};
+use super::{Amount, Badge, Badged, Content, Link, Opinion, Text};
 
 #[derive(Default)]
 pub struct Line {
@@ -30,6 +31,12 @@ pub struct Line {
     pub quality: Option<f64>,
     pub facts: Vec<(&'static str, String)>,
     pub notes: Vec<Note>,
+    pub opinions: Vec<Opinion>,
+    /// Strangers can have written its result.
+    pub is_untrusted: bool,
+    pub is_secret: bool,
+    /// The ids of the beliefs on which its call relies.
+    pub cites: Vec<String>,
     /// Checks that were allowed, which show only when the line is opened.
     pub allowed: Vec<Note>,
     /// There were arguments or a result, but they are no longer stored, or never were.
@@ -39,6 +46,7 @@ pub struct Line {
 }
 
 /// A finding or a decision.
+#[derive(Clone)]
 pub struct Note {
     /// `finding` is evidence. `rule`, `gate` and `person` say who decided.
     pub kind: &'static str,
@@ -111,7 +119,8 @@ pub fn lines(story: &Story, sought: &str) -> Vec<Line> {
 /// counts, as for quality and cost.
 fn evidence(story: &Story) -> HashSet<(u32, bool)> {
     let steps = story.iter().flat_map(|(entry, _)| {
-        let steps = entry.findings.iter().flat_map(|finding| &finding.evidence);
+        let faults = entry.findings.iter().filter(|it| it.status() != FindingStatus::Healthy);
+        let steps = faults.flat_map(|finding| &finding.evidence);
         steps.map(|step| (*step, is_from_a_model(entry)))
     });
     steps.collect()
@@ -134,15 +143,30 @@ fn answers(event: &Event, call: &Event) -> bool {
 impl Line {
     /// Whether a finding or an intervention is on it.
     pub fn matters(&self) -> bool {
-        self.is_evidence || !self.notes.is_empty()
+        self.is_evidence || !self.notes.is_empty() || self.opinions.iter().any(|it| it.objects)
+    }
+
+    pub fn tags(&self) -> Vec<Badge> {
+        let tags = [
+            self.reading.repeats.map(|step| Badge::warn(format!("repeats {step}"))),
+            self.is_untrusted.then(|| Badge::warn("untrusted")),
+            self.is_secret.then(|| Badge::info("secret")),
+            (!self.cites.is_empty())
+                .then(|| Badge::quiet(format!("cites {}", (self.cites.len() as u64).of("belief")))),
+            self.reading.failed.then(|| Badge::bad("failed")),
+        ];
+        tags.into_iter().flatten().collect()
     }
 
     fn add(&mut self, entry: &TimelineEntry) {
-        self.notes.extend(entry.findings.iter().map(Note::from));
+        let (detected, judged): (Vec<_>, Vec<_>) =
+            entry.findings.iter().partition(|finding| finding.judge.is_empty());
+        self.notes.extend(detected.into_iter().map(Note::from));
+        self.opinions.extend(judged.into_iter().map(Opinion::from));
         for decision in &entry.decisions {
             let mut note = Note::from(decision);
             // A ruling repeats its finding's sentence, which stands just above it.
-            let mut findings = entry.findings.iter();
+            let mut findings = entry.findings.iter().filter(|it| it.judge.is_empty());
             if let Some(rest) = findings.find_map(|it| decision.reason.strip_prefix(&it.reason)) {
                 note.reason = rest.trim().to_owned();
             }
@@ -164,7 +188,7 @@ impl Line {
             EventKind::RunStarted => ("flag", "", "Run started"),
             EventKind::RunEnded => ("flag", "", "Run ended"),
             EventKind::StateChange => ("flag", &*event.state, "State"),
-            EventKind::Observation => ("finding", "", "Observation"),
+            EventKind::Observation => ("Inbox", event.source(), "Observation"),
             EventKind::Custom | EventKind::Unspecified => ("flag", &*event.tool, "Event"),
         };
         if self.events.is_empty() || !own_name.is_empty() {
@@ -172,6 +196,9 @@ impl Line {
                 (icon, if own_name.is_empty() { otherwise } else { own_name }.to_owned());
         }
         self.events.push(event.id.clone());
+        self.cites.extend_from_slice(&event.beliefs);
+        self.is_untrusted = event.origin.iter().any(|it| it.trust() == Trust::Untrusted);
+        self.is_secret = event.origin.iter().any(|it| it.sensitivity() == Sensitivity::Secret);
         self.at = self.at.or(event.at);
         self.args = self.args.take().or(event.args.as_ref().map(Content::of));
         self.result = event.result.as_ref().map(Content::of);
@@ -190,6 +217,7 @@ impl Line {
                 "Lost just before",
                 (event.dropped_before > 0).then(|| u64::from(event.dropped_before).of("event")),
             ),
+            ("Result", event.result_incomplete.then(|| "not sent whole".to_owned())),
             ("Trace", event.traceparent.split('-').nth(1).map(str::to_owned)),
             ("Event", Some(event.id.clone())),
         ];

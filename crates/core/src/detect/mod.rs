@@ -33,7 +33,7 @@ pub use self::baseline::{Baseline, Spike};
 pub use self::condition::Condition;
 pub use self::definitions::DefinitionSettings;
 pub use self::detector::{Detector, Seen, Suspicion};
-pub use self::retrace::{Reading, StepCounter, retrace};
+pub use self::retrace::{Reading, StepCounter, number, retrace};
 pub use self::settings::{
     CostSettings, CustomDetector, DetectorSettings, DriftSettings, ErrorSettings, LoopSettings,
     Positive,

@@ -59,6 +59,22 @@ pub fn retrace(
     readings
 }
 
+/// As [`retrace`] for a whole run with no digests at hand, so it marks no repeats.
+pub fn number(entries: &[TimelineEntry]) -> Vec<Reading> {
+    let (mut stepper, mut steps) = (Stepper::default(), 0);
+    let mut read = |entry: &TimelineEntry| {
+        let event = entry.event.as_ref()?;
+        let check = entry.decisions.iter().rfind(|it| it.verdict() == Verdict::Deny);
+        let is_step = !is_held_back(check) && stepper.advance(event, check).is_some();
+        let step = is_step.then(|| {
+            steps = entry.findings.iter().map(|it| it.step).fold(steps + 1, u32::max);
+            steps
+        });
+        Some(Reading { step, failed: event.failed(), ..Reading::default() })
+    };
+    entries.iter().map(|entry| read(entry).unwrap_or_default()).collect()
+}
+
 /// Counts a run's steps from no more than the kinds and outcomes of its events.
 pub struct StepCounter {
     stepper: Stepper,
