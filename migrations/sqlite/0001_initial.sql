@@ -1,10 +1,11 @@
 -- The views at the end are the interface. The tables may change between releases.
 -- Times are microseconds since 1970. A `body` is the record as protobuf; the columns beside it
--- are copies, for queries.
+-- are copies, for queries. An index named `_by_utc` serves filters on a view's time.
 
 -- Updating a counter also locks it, so its numbers are in commit order and have no gaps.
 CREATE TABLE counters (name text PRIMARY KEY, value integer NOT NULL);
 INSERT INTO counters VALUES ('control', 0), ('tokens', 0), ('partitions', 0), ('reviewed_at', 0);
+INSERT INTO counters VALUES ('swept_at', 0), ('ledger_edits', 0);
 
 CREATE TABLE positions (
     stage text NOT NULL,
@@ -40,6 +41,18 @@ CREATE TABLE run_records (
 );
 CREATE INDEX runs_by_root ON run_records (root);
 CREATE INDEX runs_by_time ON run_records (last_seen_at);
+CREATE INDEX runs_by_utc ON run_records (strftime('%Y-%m-%d %H:%M:%f', last_seen_at / 1e6, 'unixepoch'));
+CREATE INDEX runs_by_agent ON run_records (agent);
+CREATE INDEX runs_with_goals ON run_records (last_seen_at) WHERE goal IS NOT NULL;
+
+-- Whose content a run may hold. It outlives the run's row for as long as anything else of the run does.
+CREATE TABLE run_users (
+    end_user text NOT NULL,
+    run text NOT NULL,
+    agent text NOT NULL,
+    PRIMARY KEY (run, agent, end_user)
+) WITHOUT ROWID;
+CREATE INDEX run_users_by_user ON run_users (end_user);
 
 CREATE TABLE run_models (
     run text NOT NULL,
@@ -62,14 +75,54 @@ CREATE TABLE event_records (
     input_tokens integer,
     output_tokens integer,
     cost_micros integer,
-    -- Content is kept only here, not in `body`.
+    -- Arguments and results are kept only here, not in `body`.
     args text,
     result text,
     body blob NOT NULL,
-    -- A hash of a call. With `kind`, it keeps different events that were given one id.
+    -- A hash of the agent, the kind and a call. It keeps different events that were given one id.
     variant integer NOT NULL,
-    PRIMARY KEY (run, agent, id, kind, variant)
+    UNIQUE (run, id, variant)
 );
+CREATE INDEX events_by_utc ON event_records (strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch'));
+
+-- The keys of expired events, so that one that is sent again is still known. A key stays for as
+-- long as its run does.
+CREATE TABLE event_keys (
+    variant integer NOT NULL,
+    run text NOT NULL,
+    id text NOT NULL,
+    PRIMARY KEY (run, id, variant)
+) WITHOUT ROWID;
+CREATE TRIGGER keep_event_key AFTER DELETE ON event_records BEGIN
+    INSERT OR IGNORE INTO event_keys VALUES (old.variant, old.run, old.id);
+END;
+CREATE TRIGGER skip_expired_event BEFORE INSERT ON event_records
+WHEN EXISTS (SELECT 1 FROM event_keys WHERE run = new.run AND id = new.id AND variant = new.variant) BEGIN
+    SELECT RAISE(IGNORE);
+END;
+
+-- Copies of the events that led to escalations, which outlive the originals.
+CREATE TABLE replay_events (
+    run text NOT NULL,
+    agent text NOT NULL,
+    id text NOT NULL,
+    log_offset integer NOT NULL,
+    args text,
+    result text,
+    body blob NOT NULL,
+    PRIMARY KEY (run, agent, log_offset)
+);
+
+CREATE TABLE spend_records (
+    day integer NOT NULL,
+    agent text NOT NULL,
+    model text NOT NULL,
+    calls integer NOT NULL,
+    tokens integer NOT NULL,
+    cost_micros integer NOT NULL,
+    PRIMARY KEY (day, agent, model)
+);
+CREATE INDEX spend_by_utc ON spend_records (strftime('%Y-%m-%d %H:%M:%f', day / 1e6, 'unixepoch'));
 
 CREATE TABLE decision_records (
     id text PRIMARY KEY,
@@ -96,6 +149,7 @@ CREATE TABLE decision_records (
     args_digest text,
     policy_version text NOT NULL,
     observed boolean NOT NULL,
+    trace_id text,
     -- Its place in the ledger, and the hash of its number and body.
     chain text NOT NULL,
     entry integer NOT NULL,
@@ -108,9 +162,17 @@ CREATE INDEX decisions_by_place ON decision_records (chain, entry);
 CREATE INDEX decisions_by_run ON decision_records (run);
 CREATE INDEX decisions_by_time ON decision_records (decided_at);
 CREATE INDEX decisions_by_control ON decision_records (control) WHERE control IS NOT NULL;
+CREATE INDEX decisions_by_utc ON decision_records (strftime('%Y-%m-%d %H:%M:%f', decided_at / 1e6, 'unixepoch'));
+CREATE INDEX decisions_by_trace ON decision_records (trace_id) WHERE trace_id IS NOT NULL;
 
 -- The last signed header of each chain. Whoever appends to a chain holds the lock on its row.
-CREATE TABLE ledger_heads (chain text PRIMARY KEY, entries integer NOT NULL, header blob NOT NULL);
+CREATE TABLE ledger_heads (
+    chain text PRIMARY KEY,
+    entries integer NOT NULL,
+    header blob NOT NULL,
+    -- Retention has deleted the entries up to this one. The header that ends there is kept.
+    expired integer NOT NULL DEFAULT 0
+);
 
 CREATE TABLE ledger_batches (
     chain text NOT NULL,
@@ -134,9 +196,13 @@ CREATE TABLE finding_records (
     event text,
     step integer,
     at integer NOT NULL,
+    trace_id text,
     body blob NOT NULL
 );
 CREATE INDEX findings_by_run ON finding_records (run);
+CREATE INDEX findings_by_time ON finding_records (at);
+CREATE INDEX findings_by_utc ON finding_records (strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch'));
+CREATE INDEX findings_with_content ON finding_records (at) WHERE reason <> '[removed]';
 
 CREATE TABLE restriction_records (
     id text PRIMARY KEY,
@@ -184,9 +250,14 @@ CREATE TABLE escalation_records (
     resolved_by text,
     resolved_at integer,
     note text,
+    -- Its events are in `replay_events`.
+    replay_kept boolean NOT NULL DEFAULT FALSE,
     body blob NOT NULL
 );
 CREATE INDEX escalations_by_time ON escalation_records (opened_at);
+CREATE INDEX escalations_by_utc ON escalation_records (strftime('%Y-%m-%d %H:%M:%f', opened_at / 1e6, 'unixepoch'));
+CREATE INDEX escalations_by_run ON escalation_records (run, agent);
+CREATE INDEX escalations_without_replay ON escalation_records (id) WHERE NOT replay_kept;
 CREATE INDEX escalations_by_resolution ON escalation_records (resolved_at);
 CREATE INDEX open_escalations ON escalation_records (run, agent) WHERE resolved_at IS NULL;
 
@@ -208,6 +279,9 @@ CREATE TABLE hold_records (
 CREATE INDEX holds_by_call ON hold_records (run, agent, args_digest);
 CREATE INDEX holds_by_control ON hold_records (control);
 CREATE INDEX holds_by_state ON hold_records (state, deadline);
+CREATE INDEX holds_by_time ON hold_records (asked_at);
+CREATE INDEX holds_by_utc ON hold_records (strftime('%Y-%m-%d %H:%M:%f', asked_at / 1e6, 'unixepoch'));
+CREATE INDEX holds_with_content ON hold_records (asked_at) WHERE reason <> '[removed]';
 
 -- What the policy's safeguards remember about each run.
 CREATE TABLE run_memories (
@@ -322,6 +396,7 @@ CREATE TABLE remediation_records (
     body blob NOT NULL
 );
 CREATE INDEX due_remediations ON remediation_records (due_at) WHERE status = 'pending';
+CREATE INDEX remediations_by_run ON remediation_records (run);
 
 CREATE TABLE incident_records (
     id text PRIMARY KEY,
@@ -435,61 +510,162 @@ CREATE TABLE log_segments (
 -- The embedded state store's checkpoint.
 CREATE TABLE windows (key blob PRIMARY KEY, state blob NOT NULL);
 
-CREATE VIEW runs AS
-SELECT agent, run, root, parent, version, labels, goal, end_user,
-    datetime(started_at / 1e6, 'unixepoch', 'subsec') AS started_at,
-    datetime(last_seen_at / 1e6, 'unixepoch', 'subsec') AS last_seen_at,
-    datetime(ended_at / 1e6, 'unixepoch', 'subsec') AS ended_at,
-    events, failures, tokens, cost_micros, score_sum / nullif(scores, 0) AS quality,
-    (SELECT group_concat(model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent) AS models
+CREATE VIEW runs AS -- One task or conversation of an agent, with its totals.
+SELECT
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    root, -- The run at the top of its tree; itself if it has no parent.
+    parent, -- The run that started it.
+    version, -- The agent's version.
+    labels, -- A JSON object. Read one with labels ->> 'team'.
+    goal, -- What it was asked to do. Null once expired or erased.
+    end_user, -- Whom it works for.
+    strftime('%Y-%m-%d %H:%M:%f', started_at / 1e6, 'unixepoch') AS started_at, -- Its first event.
+    strftime('%Y-%m-%d %H:%M:%f', last_seen_at / 1e6, 'unixepoch') AS last_seen_at, -- Its latest event.
+    strftime('%Y-%m-%d %H:%M:%f', ended_at / 1e6, 'unixepoch') AS ended_at, -- Null unless its latest event is `run_ended`.
+    events, -- How many it has had, expired ones included.
+    failures, -- How many of those failed.
+    tokens, -- Input and output.
+    cost_micros, -- Millionths of a US dollar.
+    score_sum / nullif(scores, 0) AS quality, -- The mean of its events' scores, from 0 to 1.
+    (SELECT group_concat(model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent) AS models -- The models that answered, separated by commas.
 FROM run_records r;
 
-CREATE VIEW events AS
-SELECT agent, run, id,
-    datetime(at / 1e6, 'unixepoch', 'subsec') AS at, kind, tool, model, ok, args, result,
-    input_tokens, output_tokens, cost_micros, log_partition, log_offset
+CREATE VIEW events AS -- One thing that an agent did or asked to do.
+SELECT
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    id, -- Its sender's id, or the check's.
+    strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch') AS at, -- When it happened, by the gateway's clock.
+    kind, -- Such as tool_call, tool_result, model_call, model_response or message.
+    tool, -- The tool that was called.
+    model, -- The model that was called.
+    ok, -- Null if the outcome is unknown.
+    args, -- JSON text, redacted and cut to size. Null once erased.
+    result, -- As `args`, for what came back.
+    input_tokens, -- Cached ones included. On a call it is an estimate.
+    output_tokens, -- Reasoning included. On a call it is an estimate.
+    cost_micros, -- Millionths of a US dollar. On a call it is an estimate.
+    log_partition, -- Its partition of the log.
+    log_offset -- Its place in that partition, which orders a run's events.
 FROM event_records;
 
-CREATE VIEW decisions AS
-SELECT id, agent, run, verdict, reason,
-    datetime(decided_at / 1e6, 'unixepoch', 'subsec') AS decided_at, decided_by, rule,
-    event, tool, step, measure, dimension, restriction, policy_version, observed,
-    code, risk, hold, asked_by, args_digest, supersedes, chain, entry
+CREATE VIEW decisions AS -- A verdict on a check, a ruling of the gate or an operator's act.
+SELECT
+    id, -- What `fleetward proof` takes.
+    agent, -- Null if it concerns no single agent.
+    run, -- Null if it concerns no single run.
+    verdict, -- allow, hold, deny; warn, remediate, escalate; restrict, lift, resolve, administer; approve, reject, expire.
+    reason, -- Why, for a person.
+    strftime('%Y-%m-%d %H:%M:%f', decided_at / 1e6, 'unixepoch') AS decided_at, -- When.
+    decided_by, -- `gateway`, `gate` or the name of an operator's token.
+    rule, -- The rule that decided.
+    event, -- The id of the check, or of the event that raised the finding.
+    tool, -- The tool of a check.
+    step, -- The run's step that a ruling is about, from 1.
+    measure, -- What was ordered or lifted, such as steer, pause or kill.
+    dimension, -- What the worst finding behind a ruling was about.
+    restriction, -- The id of the order that it gave, lifted or obeyed.
+    policy_version, -- A hash of the configuration in force.
+    observed, -- True if it only says what would have been done.
+    code, -- Why a check was not allowed, such as denied, killed or over_budget.
+    risk, -- A check's score, from 0 to 100.
+    hold, -- The id of the hold that it concerns.
+    asked_by, -- The name of the token that asked.
+    args_digest, -- SHA-256 of the whole call.
+    supersedes, -- The earlier ruling whose remedy did not help.
+    chain, -- Its chain in the ledger.
+    entry, -- Its number in that chain.
+    trace_id -- The W3C trace id, as 32 hex digits.
 FROM decision_records;
 
-CREATE VIEW findings AS
-SELECT id, agent, run,
-    datetime(at / 1e6, 'unixepoch', 'subsec') AS at, source, dimension, status, confidence, reason, event, step
+CREATE VIEW findings AS -- Evidence about a run, from a detector or a judge.
+SELECT
+    id, -- Derived from its cause.
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch') AS at, -- When.
+    source, -- The detector or program that raised it.
+    dimension, -- What is wrong, such as loop, cost, errors or drift.
+    status, -- degraded or failing.
+    confidence, -- From 0 to 1.
+    reason, -- One sentence; `[removed]` once expired or erased.
+    event, -- The id of the event that raised it.
+    step, -- The run's step that raised it, from 1.
+    trace_id -- The W3C trace id, as 32 hex digits.
 FROM finding_records;
 
-CREATE VIEW escalations AS
-SELECT id, agent, run, dimension, reason,
-    datetime(opened_at / 1e6, 'unixepoch', 'subsec') AS opened_at,
-    resolution, resolved_by, datetime(resolved_at / 1e6, 'unixepoch', 'subsec') AS resolved_at, note
+CREATE VIEW escalations AS -- A contained run that was handed to a person.
+SELECT
+    id, -- What `fleetward escalations show` takes.
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    dimension, -- What the worst finding was about.
+    reason, -- Why, for a person.
+    strftime('%Y-%m-%d %H:%M:%f', opened_at / 1e6, 'unixepoch') AS opened_at, -- When the run was paused.
+    resolution, -- real, false_alarm or resumed. Null while it is open.
+    resolved_by, -- The name of an operator's token.
+    strftime('%Y-%m-%d %H:%M:%f', resolved_at / 1e6, 'unixepoch') AS resolved_at, -- Null while it is open.
+    note, -- What the operator wrote.
+    restriction -- The id of the pause that contains the run.
 FROM escalation_records;
 
-CREATE VIEW remediations AS
-SELECT id, remediator, agent, run, measure, undo, status, attempts, note
+CREATE VIEW remediations AS -- A call to a remediator.
+SELECT
+    id, -- Its idempotency key.
+    remediator, -- The endpoint's name.
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    measure, -- The remedy.
+    undo, -- True if it takes a remedy back.
+    status, -- pending, done, failed or cancelled.
+    attempts, -- How often it has been tried.
+    note, -- What the remediator answered, or the last error.
+    strftime('%Y-%m-%d %H:%M:%f', due_at / 1e6, 'unixepoch') AS due_at -- When it is next tried, or when its last attempt would have been repeated.
 FROM remediation_records;
 
-CREATE VIEW holds AS
-SELECT id, agent, run, tool, reason, state, decided_by,
-    datetime(asked_at / 1e6, 'unixepoch', 'subsec') AS asked_at,
-    datetime(deadline / 1e6, 'unixepoch', 'subsec') AS deadline
+CREATE VIEW holds AS -- A call that was held for a person's approval.
+SELECT
+    id, -- What `fleetward approvals show` takes.
+    agent, -- The agent's name.
+    run, -- The run's id. With `agent` it names a run.
+    tool, -- The tool that was to be called.
+    reason, -- Why it was held; `[removed]` once expired or erased.
+    state, -- pending, approved, rejected, expired, used or stale.
+    decided_by, -- The name of the token that answered.
+    strftime('%Y-%m-%d %H:%M:%f', asked_at / 1e6, 'unixepoch') AS asked_at, -- When it was held.
+    strftime('%Y-%m-%d %H:%M:%f', deadline / 1e6, 'unixepoch') AS deadline, -- When it, or its unused approval, expires.
+    args_digest -- SHA-256 of the whole call.
 FROM hold_records;
 
-CREATE VIEW incidents AS
-SELECT id, cause, reason, runs,
-    datetime(opened_at / 1e6, 'unixepoch', 'subsec') AS opened_at,
-    datetime(closed_at / 1e6, 'unixepoch', 'subsec') AS closed_at
+CREATE VIEW incidents AS -- Trouble that is wider than one run.
+SELECT
+    id, -- What `fleetward resume --incident` takes.
+    cause, -- What the runs share, such as model:NAME, tool:NAME or version:AGENT@VERSION.
+    reason, -- One sentence for a person.
+    runs, -- How many it has touched.
+    strftime('%Y-%m-%d %H:%M:%f', opened_at / 1e6, 'unixepoch') AS opened_at, -- When it was noticed.
+    strftime('%Y-%m-%d %H:%M:%f', closed_at / 1e6, 'unixepoch') AS closed_at -- Null while it is open.
 FROM incident_records;
 
-CREATE VIEW track_records AS
-SELECT ruling.dimension, ruling.measure,
-    count(*) AS applied,
-    count(later.id) AS did_not_help,
-    count(CASE resolution WHEN 'real' THEN 1 END) AS real_faults,
-    count(CASE resolution WHEN 'false_alarm' THEN 1 END) AS false_alarms
+CREATE VIEW spend AS -- What an agent used of a model or a tool in one day.
+SELECT
+    strftime('%Y-%m-%d %H:%M:%f', day / 1e6, 'unixepoch') AS day, -- Midnight in UTC.
+    agent, -- The agent's name.
+    nullif(model, '') AS model, -- Null for what tools cost.
+    calls, -- The answers and results that reported tokens or a cost.
+    tokens, -- Input and output.
+    cost_micros -- Millionths of a US dollar. A call with no known price adds none.
+FROM spend_records;
+
+CREATE VIEW track_records AS -- How the gate's remedies have turned out.
+SELECT
+    ruling.dimension AS dimension, -- What the findings were about.
+    ruling.measure AS measure, -- The remedy.
+    count(*) AS applied, -- How often it was ordered.
+    count(later.id) AS did_not_help, -- How often a stronger one had to follow.
+    count(CASE resolution WHEN 'real' THEN 1 END) AS real_faults, -- Escalations that a person judged real.
+    count(CASE resolution WHEN 'false_alarm' THEN 1 END) AS false_alarms -- Escalations that a person judged false alarms.
 FROM decision_records ruling
 LEFT JOIN decision_records later ON later.run = ruling.run AND later.supersedes = ruling.id
 LEFT JOIN escalation_records escalation ON escalation.restriction = ruling.restriction

@@ -27,6 +27,7 @@ pub mod redact;
 mod refusal;
 pub mod replay;
 mod restrictions;
+pub mod retention;
 pub mod severity;
 pub mod spans;
 mod subject;

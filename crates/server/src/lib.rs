@@ -26,6 +26,7 @@ mod recorder;
 mod recorder_pace;
 mod reloading;
 mod replica;
+mod retention;
 mod server;
 mod severity;
 mod shutdown;

@@ -212,6 +212,19 @@ impl Orders {
         Ok(())
     }
 
+    /// Drops the calls whose holds have ended.
+    async fn reload_held_calls(&self) -> Result<()> {
+        let before = self.known.read().version;
+        let held = self.backends.sql.read().await?.calls_held_since(0).await?;
+        // Those opened meanwhile are read in a turn of `read_changes`, so that none is missed.
+        let _one_at_a_time = self.refreshing.lock().await;
+        let since = async { self.backends.sql.read().await?.calls_held_since(before).await };
+        let since = within(STORE_DEADLINE, "the SQL store", since).await?;
+        self.known.write().held_calls =
+            held.iter().chain(&since).map(|(run, args)| call_hash(run, args)).collect();
+        Ok(())
+    }
+
     /// Takes in a person's order from a signal or the state store, ahead of SQL.
     pub(crate) fn hear(&self, order: Restriction, version: i64) {
         let mut known = self.known.write();
@@ -254,6 +267,9 @@ impl Plane {
             self.every(POLL_EVERY, "reading provisional orders", || self.orders.poll_provisional()),
             self.every(POLL_EVERY, "copying provisional orders", || self.copy_provisional()),
             self.every(SWEEP_EVERY, "forgetting expired remedies", sweep),
+            self.every(SWEEP_EVERY * 10, "forgetting settled holds", || self
+                .orders
+                .reload_held_calls()),
         );
     }
 

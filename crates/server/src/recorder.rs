@@ -57,11 +57,9 @@ impl Stage for Recorder {
         let mut session = self.0.backends.sql.transaction().await?;
         session.advance(Self::NAME, &positions).await?;
         let new = session.insert_events(events).await?;
-        let new_runs = session
-            .count_into_runs(
-                &new.iter().filter_map(|admitted| admitted.event.as_ref()).collect::<Vec<_>>(),
-            )
-            .await?;
+        let events: Vec<_> = new.iter().filter_map(|admitted| admitted.event.as_ref()).collect();
+        let new_runs = session.count_into_runs(&events).await?;
+        session.count_into_spend(&events).await?;
         session.tally(&new, &new_runs).await?;
         session.insert_verdicts(self.0.backends.sql.keys(), &verdicts).await?;
         let config = self.0.config.load_full();

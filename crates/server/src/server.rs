@@ -103,9 +103,12 @@ impl Server {
                 Role::Detector => server.spawn(|plane| async move {
                     stage::run(&plane, Detector::new(Arc::clone(&plane))).await
                 }),
-                Role::Recorder => server.spawn(|plane| async move {
-                    stage::run(&plane, Recorder::new(Arc::clone(&plane))).await
-                }),
+                Role::Recorder => {
+                    server.spawn(|plane| async move {
+                        stage::run(&plane, Recorder::new(Arc::clone(&plane))).await
+                    });
+                    server.spawn_infallible(Arc::clone(&plane).apply_retention());
+                }
                 Role::Gate => {
                     let remediation = Remediation::new(Arc::clone(&plane), &options)?;
                     let gate = Gate::new(Arc::clone(&plane), Arc::clone(&remediation));

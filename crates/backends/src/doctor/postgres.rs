@@ -21,6 +21,7 @@ const UNWRITABLE_TABLES: &str = "
     SELECT relname::text FROM pg_class
     WHERE relkind IN ('r', 'p') AND relname <> '_sqlx_migrations'
       AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('_sqlx_migrations'))
+      AND NOT relispartition
       AND NOT (has_table_privilege(oid, 'SELECT') AND has_table_privilege(oid, 'INSERT')
                AND has_table_privilege(oid, 'UPDATE') AND has_table_privilege(oid, 'DELETE'))
     ORDER BY 1";

@@ -87,6 +87,12 @@ pub trait Log: Send + Sync {
 
     /// Says that nobody needs the records before `offset`. A log with its own retention ignores it.
     async fn release(&self, topic: Topic, partition: u32, offset: i64) -> Result<()>;
+
+    /// Releases as much before `offset` as no detector will read again, and returns how far that
+    /// is. A log with its own retention has nothing to wait for.
+    async fn purge(&self, _topic: Topic, _partition: u32, offset: i64) -> Result<i64> {
+        Ok(offset)
+    }
 }
 
 #[async_trait]

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::segments::{Recent, Segment};
 use super::{BATCH_BYTES, BATCH_RECORDS, Entry, Log, Member, Reader, Stored, Topic};
 use crate::sql::{Sql, params};
+use crate::state::CHECKPOINT;
 use crate::{Error, Result};
 
 /// Appends past this many wait for room.
@@ -137,10 +138,24 @@ impl Log for SqliteLog {
     }
 
     async fn release(&self, topic: Topic, _partition: u32, offset: i64) -> Result<()> {
-        // The last segment stays, since the next offset is counted from it.
-        let query = "DELETE FROM log_segments WHERE topic = $1 AND end_offset < $2";
         let offset = offset.min(self.end(topic));
+        // Deleting overwrites, so it goes in steps, and appends get their turns in between.
+        let query =
+            "DELETE FROM log_segments WHERE topic = $1 AND end_offset < $2 AND end_offset <=
+                         (SELECT min(end_offset) FROM log_segments WHERE topic = $1) + $3";
+        let step = || params![topic.name(), offset, BATCH_RECORDS as i64];
+        while self.sql.autocommit().await?.execute(query, step()).await? > 0 {}
+        // The last segment's row stays, since the next offset is counted from it.
+        let query = "UPDATE log_segments SET count = 0, records = x'' WHERE topic = $1 AND end_offset = $2 AND count > 0";
         self.sql.autocommit().await?.execute(query, params![topic.name(), offset]).await.map(drop)
+    }
+
+    async fn purge(&self, topic: Topic, partition: u32, mut offset: i64) -> Result<i64> {
+        if topic == Topic::Events {
+            let windows = self.sql.read().await?.positions(CHECKPOINT).await?;
+            offset = offset.min(windows.get(&partition).map_or(0, |at| at.next_offset));
+        }
+        self.release(topic, partition, offset).await.map(|()| offset)
     }
 }
 
@@ -154,19 +169,23 @@ struct SegmentReader {
 #[async_trait]
 impl Reader for SegmentReader {
     async fn next(&mut self) -> Result<Vec<Stored>> {
-        let grown = self.recent.wait_for(|recent| recent.end() > self.next);
-        let in_memory = grown.await.map_err(|_| Error::Closed)?.batch_from(self.next);
-        let batch = match in_memory {
-            Some(batch) => batch,
-            None => self.load().await?,
-        };
-        self.next = batch.last().map_or(self.next, |last| last.offset + 1);
-        Ok(batch)
+        loop {
+            let grown = self.recent.wait_for(|recent| recent.end() > self.next);
+            let in_memory = grown.await.map_err(|_| Error::Closed)?.batch_from(self.next);
+            let batch = match in_memory {
+                Some(batch) => batch,
+                None => self.load().await?,
+            };
+            if let Some(last) = batch.last() {
+                self.next = last.offset + 1;
+                return Ok(batch);
+            }
+        }
     }
 }
 
 impl SegmentReader {
-    async fn load(&self) -> Result<Vec<Stored>> {
+    async fn load(&mut self) -> Result<Vec<Stored>> {
         // Segments are taken until one fills the batch. `length` does not read a blob.
         let query = "WITH sizes AS (
                          SELECT end_offset, sum(length(records)) OVER (ORDER BY end_offset) - length(records) AS bytes_before
@@ -178,9 +197,12 @@ impl SegmentReader {
         let wanted =
             params![self.topic.name(), self.next, BATCH_RECORDS as i64, BATCH_BYTES as i64];
         let mut batch = Vec::new();
-        for row in self.sql.read().await?.rows(query, wanted).await? {
+        let rows = self.sql.read().await?.rows(query, wanted).await?;
+        for row in rows {
             let segment =
                 Segment { first_offset: row.get(0)?, records: row.get::<Vec<u8>>(1)?.into() };
+            // What lies before it has been released, and it may itself be empty.
+            self.next = self.next.max(segment.first_offset);
             batch.extend(segment.unpack_from(self.next));
         }
         Ok(batch)

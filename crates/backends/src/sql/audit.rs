@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use fleetward_core::ledger::{Fault, Hash, MAX_BATCH, proof};
+use fleetward_core::retention::REMOVED;
 use fleetward_proto::{Decision, LedgerEntry, LedgerHeader, LedgerPage, Proof, Timestamp};
 use prost::Message;
 
@@ -64,18 +65,25 @@ impl Session {
     pub async fn stray_decision(&mut self) -> Result<Option<String>> {
         // A verifier finds each entry that the heads count, so a stray row is one too many.
         let surplus = "SELECT max(found) - (SELECT CAST(coalesce(sum(entries), 0) AS bigint) FROM ledger_heads WHERE entries > 0)
+                           + (SELECT CAST(coalesce(sum(expired), 0) AS bigint) FROM ledger_heads WHERE expired > 0)
                        FROM (SELECT count(*) AS found FROM decisions UNION ALL SELECT count(*) FROM decision_records) AS counts";
         if self.number(surplus, params![]).await? <= 0 {
             return Ok(None);
         }
         let outside = "SELECT id FROM (SELECT id FROM decisions UNION SELECT id FROM decision_records) AS v WHERE NOT EXISTS (
                            SELECT 1 FROM decision_records r JOIN ledger_heads h ON h.chain = r.chain
-                           WHERE r.id = v.id AND r.entry BETWEEN 1 AND h.entries)
+                           WHERE r.id = v.id AND r.entry BETWEEN 1 AND h.entries AND r.entry > h.expired)
                        UNION ALL SELECT max(id) FROM decisions GROUP BY chain, entry HAVING count(*) > 1
                        LIMIT 1";
         let rows = self.rows(outside, params![]).await?;
         let id = rows.first().map(|row| row.get::<Option<String>>(0)).transpose()?;
         Ok(Some(id.flatten().unwrap_or_default()))
+    }
+
+    /// Whether the decision with this id has lost its reason to an erasure.
+    pub async fn is_erased(&mut self, id: &str) -> Result<bool> {
+        let query = "SELECT count(*) FROM decision_records WHERE id = $1 AND reason = $2";
+        Ok(self.number(query, params![id, REMOVED]).await? > 0)
     }
 
     /// `None` if there is no such decision, and a fault if the stored ledger cannot prove it.

@@ -14,7 +14,7 @@ use crate::keys::Keys;
 /// With `decided_at`, the columns of the `decisions` view. An audit compares each with the body.
 pub(super) const COPIED_COLUMNS: &str =
     "id, chain, entry, agent, run, verdict, reason, rule, decided_by, event, tool, step, measure, dimension,
-     restriction, supersedes, code, risk, hold, asked_by, args_digest, policy_version, observed";
+     restriction, supersedes, code, risk, hold, asked_by, args_digest, policy_version, observed, trace_id";
 
 pub(super) fn copied_values<'a>(
     chain: &'a str,
@@ -45,7 +45,12 @@ pub(super) fn copied_values<'a>(
         unless_empty(&decision.args_digest),
         &decision.policy_version,
         decision.observed,
+        trace_id(&decision.traceparent),
     ]
+}
+
+fn trace_id(traceparent: &str) -> Option<&str> {
+    traceparent.split('-').nth(1)
 }
 
 impl Control {
@@ -75,10 +80,11 @@ impl Control {
                 unless_empty(&finding.event),
                 unless_zero(finding.step),
                 finding.at.unwrap_or_default(),
+                trace_id(&finding.traceparent),
                 finding.encode_to_vec(),
             ])
         });
-        let target = "finding_records (id, agent, run, source, dimension, status, confidence, reason, event, step, at, body)";
+        let target = "finding_records (id, agent, run, source, dimension, status, confidence, reason, event, step, at, trace_id, body)";
         self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING RETURNING id")
             .await?
             .iter()
@@ -119,8 +125,8 @@ impl Session {
         agent: &str,
         run: &str,
     ) -> Result<Vec<(Decision, bool)>> {
-        let query = "SELECT body, EXISTS (SELECT 1 FROM event_records e WHERE e.run = d.run AND e.agent = d.agent AND e.id = d.event)
-                     FROM decision_records d WHERE run = $1 AND ($2 = '' OR agent IS NULL OR agent = $2)
+        let query = "SELECT body, agent IS NOT NULL AND event IS NOT NULL AND (agent, event) IN (SELECT agent, id FROM event_records WHERE run = $1)
+                     FROM decision_records WHERE run = $1 AND ($2 = '' OR agent IS NULL OR agent = $2)
                      ORDER BY decided_at, step";
         self.rows(query, params![run, agent])
             .await?

@@ -1,8 +1,8 @@
-use std::collections::HashSet;
-
 use fleetward_core::ids;
-use fleetward_proto::{Admitted, Json, Named, Position, TimelineRequest};
+use fleetward_proto::{Admitted, Escalation, Event, Json, Named, Position, TimelineRequest};
 use prost::Message;
+use sqlx::AssertSqlSafe;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::query::{Select, page_size, unless_empty};
 use super::session::Row;
@@ -11,25 +11,43 @@ use crate::Result;
 
 const SELECT: &str = "SELECT body, args, result, log_offset FROM event_records";
 
+const REPLAY_EVENTS: u32 = 200;
+
+/// The last `$4` events of the run `$1` of `$2` up to the one with the id `$3`, or else to its end.
+/// Those that have expired come from the copies that escalations keep.
+const LEADING_TO: &str = "
+    SELECT body, args, result, log_offset, id FROM (
+        SELECT body, args, result, log_offset, id FROM event_records WHERE run = $1 AND agent = $2
+        UNION ALL
+        SELECT body, args, result, log_offset, id FROM replay_events k WHERE run = $1 AND agent = $2 AND NOT EXISTS
+            (SELECT 1 FROM event_records e WHERE e.run = $1 AND e.id = k.id AND e.log_offset = k.log_offset)
+    ) AS known
+    WHERE log_offset <= coalesce(
+        (SELECT max(log_offset) FROM replay_events WHERE run = $1 AND agent = $2 AND id = $3),
+        (SELECT max(log_offset) FROM event_records WHERE run = $1 AND agent = $2 AND id = $3),
+        9223372036854775807)
+    ORDER BY log_offset DESC LIMIT $4";
+
 impl Session {
     /// Stores the events that are new, and returns those, less their arguments and results.
     pub async fn insert_events(
         &mut self,
         mut events: Vec<(Position, Admitted)>,
     ) -> Result<Vec<Admitted>> {
+        events.retain(|(_, admitted)| admitted.event.is_some());
         let rows = events.iter_mut().filter_map(|(position, admitted)| {
             let event = admitted.event.as_mut()?;
-            let variant = ids::variant(event);
+            let variant = variant(event);
             let [args, result] =
                 [event.args.take(), event.result.take()].map(|json| json.map(|json| json.text));
             let (body, event) = (admitted.encode_to_vec(), admitted.event.as_ref()?);
             Some(params![
-                &event.run,
-                &event.agent,
-                &event.id,
                 variant,
-                position.partition,
+                &event.run,
+                &event.id,
                 position.offset,
+                position.partition,
+                &event.agent,
                 event.at.unwrap_or_default(),
                 event.kind().name(),
                 unless_empty(&event.tool),
@@ -43,23 +61,11 @@ impl Session {
                 body,
             ])
         });
-        let target =
-            "event_records (run, agent, id, variant, log_partition, log_offset, at, kind, tool, model, ok,
+        let target = "event_records (variant, run, id, log_offset, log_partition, agent, at, kind, tool, model, ok,
                                      input_tokens, output_tokens, cost_micros, args, result, body)";
-        let inserted = self
-            .insert(
-                target,
-                rows.collect(),
-                "ON CONFLICT DO NOTHING RETURNING log_partition, log_offset",
-            )
-            .await?;
-        if inserted.len() < events.len() {
-            let position =
-                |row: &Row| Ok(Position { partition: row.count(0)? as u32, offset: row.get(1)? });
-            let new = inserted.iter().map(position).collect::<Result<HashSet<_>>>()?;
-            events.retain(|(position, _)| new.contains(position));
-        }
-        Ok(events.into_iter().map(|(_, admitted)| admitted).collect())
+        let known = self.load_events(target, rows.collect()).await?;
+        let new = events.into_iter().enumerate().filter(|(place, _)| !known.contains(place));
+        Ok(new.map(|(_, (_, admitted))| admitted).collect())
     }
 
     /// A page of a run's events, oldest first, and where the next page starts.
@@ -92,15 +98,27 @@ impl Session {
         id: &str,
         limit: u32,
     ) -> Result<Vec<Admitted>> {
-        let query = "SELECT body, args, result FROM event_records WHERE run = $1 AND agent = $2 AND log_offset <=
-                         coalesce((SELECT max(log_offset) FROM event_records WHERE run = $1 AND agent = $2 AND id = $3), $4)
-                     ORDER BY log_offset DESC LIMIT $5";
-        self.rows(query, params![run, agent, id, i64::MAX, limit])
-            .await?
-            .iter()
-            .rev()
-            .map(with_content)
-            .collect()
+        let rows = self.rows(LEADING_TO, params![run, agent, id, limit]).await?;
+        rows.iter().rev().map(with_content).collect()
+    }
+
+    /// The events that led to an escalation, oldest first.
+    pub async fn replay_of(&mut self, escalation: &Escalation) -> Result<Vec<Admitted>> {
+        let Escalation { agent, run, .. } = escalation;
+        self.events_leading_to(agent, run, last_event(escalation), REPLAY_EVENTS).await
+    }
+
+    /// Makes the replay outlive its events. Returns whether the last of them has been recorded.
+    pub(super) async fn copy_replay(&mut self, escalation: &Escalation) -> Result<bool> {
+        let (Escalation { agent, run, .. }, id) = (escalation, last_event(escalation));
+        let copy = format!(
+            "INSERT INTO replay_events (run, agent, body, args, result, log_offset, id)
+             SELECT $1, $2, replay.* FROM ({LEADING_TO}) AS replay WHERE TRUE ON CONFLICT DO NOTHING"
+        );
+        self.execute(AssertSqlSafe(copy), params![run, agent, id, REPLAY_EVENTS]).await?;
+        let last =
+            "SELECT count(*) FROM replay_events WHERE run = $1 AND agent = $2 AND $3 IN (id, '')";
+        Ok(self.number(last, params![run, agent, id]).await? > 0)
     }
 
     async fn page_of_events(
@@ -124,4 +142,14 @@ fn with_content(row: &Row) -> Result<Admitted> {
         event.result = row.get::<Option<String>>(2)?.map(|text| Json { text });
     }
     Ok(admitted)
+}
+
+fn last_event(escalation: &Escalation) -> &str {
+    escalation.findings.last().map_or("", |finding| &finding.event)
+}
+
+/// With its run and its id, what makes an event the one that it is.
+fn variant(event: &Event) -> i64 {
+    let seed = ids::variant(event).cast_unsigned().wrapping_add(event.kind as u64);
+    xxh3_64_with_seed(event.agent.as_bytes(), seed).cast_signed()
 }

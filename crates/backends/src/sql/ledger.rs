@@ -90,6 +90,18 @@ impl Session {
         self.rows(query, params![]).await?.iter().map(header_of).collect()
     }
 
+    /// The last header of what retention has deleted from each chain.
+    pub async fn expired_headers(&mut self) -> Result<Vec<LedgerHeader>> {
+        let query = "SELECT b.chain, last_entry, b.header FROM ledger_heads h
+                     JOIN ledger_batches b ON b.chain = h.chain AND last_entry = expired WHERE expired > 0";
+        self.rows(query, params![]).await?.iter().map(header_of).collect()
+    }
+
+    /// Grows whenever retention or an erasure changes earlier entries.
+    pub async fn ledger_edits(&mut self) -> Result<i64> {
+        self.number("SELECT value FROM counters WHERE name = 'ledger_edits'", params![]).await
+    }
+
     /// An empty voucher replaces none.
     pub(crate) async fn put_replica_key(&mut self, key: &LedgerKey, voucher: &[u8]) -> Result<()> {
         let query = "INSERT INTO replica_keys (id, body, voucher) VALUES ($1, $2, $3)

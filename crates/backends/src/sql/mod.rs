@@ -1,6 +1,7 @@
 //! The SQL store. Each query is written once and runs on Postgres and SQLite alike.
 
 mod activity;
+mod adhoc;
 mod audit;
 mod beliefs;
 mod browse;
@@ -22,12 +23,14 @@ mod positions;
 mod query;
 mod replicas;
 mod restrictions;
+mod retention;
 mod roster;
 mod runs;
 pub mod schema;
 mod session;
 mod sightings;
 mod sign_ins;
+mod spend;
 mod tallies;
 mod tokens;
 
@@ -99,8 +102,15 @@ impl Sql {
                 .test_before_acquire(false)
         };
         // Index pages are rewritten often, and a longer journal copies each back fewer times.
-        let tuning =
-            [("cache_size", "-32768"), ("temp_store", "memory"), ("wal_autocheckpoint", "4000")];
+        let tuning = [
+            ("cache_size", "-32768"),
+            ("temp_store", "memory"),
+            ("wal_autocheckpoint", "4000"),
+            // What has expired or been erased must not stay behind in free pages.
+            ("secure_delete", "on"),
+            // For the whole process, so that a person's query cannot take all memory.
+            ("hard_heap_limit", "536870912"),
+        ];
         let tuned = tuning
             .into_iter()
             .fold(options.clone(), |options, (name, value)| options.pragma(name, value));

@@ -58,6 +58,11 @@ impl Pool {
         self.pulse.unless_down(|_| in_time(self.pool.begin_with(statement))).await?
     }
 
+    /// A connection that is no part of the pool.
+    pub(super) async fn connect_apart(&self) -> sqlx::Result<PgConnection> {
+        PgConnection::connect_with(&self.pool.connect_options()).await
+    }
+
     pub(super) async fn close(&self) {
         self.pool.close().await;
     }

@@ -141,7 +141,18 @@ impl Session {
             }
         }
         self.note_models(events).await?;
+        let named = events.iter().filter(|event| !event.end_user.is_empty());
+        self.note_end_users(named.map(|it| [&*it.end_user, &*it.run, &*it.agent]).collect())
+            .await?;
         Ok(new_runs)
+    }
+
+    /// Each is an end user, a run and its agent.
+    pub(super) async fn note_end_users(&mut self, named: BTreeSet<[&str; 3]>) -> Result<()> {
+        let rows = named.into_iter().map(|[user, run, agent]| params![user, run, agent]).collect();
+        self.insert("run_users (end_user, run, agent)", rows, "ON CONFLICT DO NOTHING")
+            .await
+            .map(drop)
     }
 
     async fn note_models(&mut self, events: &[&Event]) -> Result<()> {
@@ -177,6 +188,10 @@ impl Session {
             .iter()
             .map(run)
             .collect()
+    }
+
+    pub(super) async fn tree(&mut self, root: &str) -> Result<Vec<Run>> {
+        self.select(Select::new(SELECT).and("root =", Some(root))).await?.iter().map(run).collect()
     }
 
     pub async fn runs(&mut self, wanted: &ListRunsRequest) -> Result<Vec<Run>> {

@@ -59,6 +59,7 @@ async fn apply(connection: &mut PgConnection) -> Result<usize> {
     if pending > 0 {
         migrator().run_direct(None, connection, false).await?;
     }
+    sqlx::query("SELECT admit_readers($1)").bind(super::adhoc::VIEWS).execute(connection).await?;
     Ok(pending)
 }
 
@@ -93,6 +94,7 @@ async fn grant(connection: &mut PgConnection, role: &str) -> Result<()> {
         "GRANT USAGE ON SCHEMA {schema} TO {role};
          GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {role};
          GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO {role};
+         GRANT EXECUTE ON FUNCTION add_event_day, drop_event_days TO {role};
          REVOKE INSERT, UPDATE, DELETE ON _sqlx_migrations FROM {role}"
     );
     Ok(sqlx::raw_sql(AssertSqlSafe(grants)).execute(connection).await.map(drop)?)

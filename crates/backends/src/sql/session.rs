@@ -1,11 +1,12 @@
-//! One connection, and the few ways to run a query on it. Only this file knows the dialects.
+//! One connection, and the few ways to run a query on it. Bulk loading differs by dialect.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::query::Query;
-use sqlx::sqlite::SqliteRow;
+use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{
     AssertSqlSafe, Database, Decode, Encode, PgConnection, Postgres, Row as _, SqlSafeStr, Sqlite,
     SqliteConnection, Transaction, Type,
@@ -94,7 +95,7 @@ impl Session {
     /// Returns how many rows it changed.
     pub(crate) async fn execute(
         &mut self,
-        query: &'static str,
+        query: impl SqlSafeStr,
         params: Vec<Param<'_>>,
     ) -> Result<u64> {
         Ok(match self.connection() {
@@ -112,6 +113,15 @@ impl Session {
         params: Vec<Param<'_>>,
     ) -> Result<i64> {
         self.rows(query, params).await?.first().ok_or(sqlx::Error::RowNotFound)?.get(0)
+    }
+
+    /// The first column of the first row, if there is one.
+    pub(crate) async fn text(
+        &mut self,
+        query: &'static str,
+        params: Vec<Param<'_>>,
+    ) -> Result<Option<String>> {
+        self.rows(query, params).await?.first().map(|row| row.get(0)).transpose()
     }
 
     /// The first column of each row, as protobuf.
@@ -155,20 +165,73 @@ impl Session {
                 Ok(in_time(query.fetch_all(db)).await?.into_iter().map(Row::Postgres).collect())
             }
             Connection::Sqlite(db) => {
-                let one_row = format!("({})", vec!["?"; width].join(","));
-                let (mut rows, mut returned) = (rows.into_iter(), Vec::new());
-                while let Some(size) = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len()) {
-                    let text = format!(
-                        "INSERT INTO {target} VALUES {} {tail}",
-                        vec![one_row.as_str(); size].join(",")
-                    );
-                    let chunk = bound(AssertSqlSafe(text), rows.by_ref().take(size).flatten());
+                let mut returned = Vec::new();
+                for chunk in chunks(target, rows, tail) {
                     returned.extend(chunk.fetch_all(&mut *db).await?.into_iter().map(Row::Sqlite));
                 }
                 Ok(returned)
             }
         }
     }
+
+    /// Stores the rows of events that have never been stored, and returns the places of the others.
+    /// Each row starts with its variant, run, id and offset.
+    pub(super) async fn load_events(
+        &mut self,
+        target: &'static str,
+        mut rows: Vec<Vec<Param<'_>>>,
+    ) -> Result<HashSet<usize>> {
+        if rows.is_empty() {
+            return Ok(HashSet::new());
+        }
+        match self.connection() {
+            Connection::Postgres(db) => {
+                let claim = sqlx::query("SELECT claim_events($1, $2, $3)");
+                let claim = (0..3).fold(claim, |claim, column| bind_column(claim, &rows, column));
+                let known = in_time(claim.fetch_all(db)).await?.into_iter().map(Row::Postgres);
+                let known = known.map(|row| Ok(row.count(0)? as usize - 1));
+                let known = known.collect::<Result<HashSet<_>>>()?;
+                let mut places = 0..;
+                rows.retain(|_| places.next().is_some_and(|place| !known.contains(&place)));
+                self.insert(target, rows, "").await.map(|_| known)
+            }
+            // `RETURNING` would cost a message for each row, and repeats are rare.
+            Connection::Sqlite(db) => {
+                let offset = |row: &Vec<Param<'_>>| match row[3] {
+                    Param::Int(offset) => offset,
+                    _ => None,
+                };
+                let (offsets, mut stored) = (rows.iter().map(offset).collect::<Vec<_>>(), 0);
+                for chunk in chunks(target, rows, "ON CONFLICT DO NOTHING") {
+                    stored += chunk.execute(&mut *db).await?.rows_affected();
+                }
+                if stored == offsets.len() as u64 {
+                    return Ok(HashSet::new());
+                }
+                let newest = "SELECT log_offset FROM event_records ORDER BY rowid DESC LIMIT $1";
+                let newest = sqlx::query_scalar(newest).bind(stored.cast_signed());
+                let mut new: HashSet<Option<i64>> =
+                    newest.fetch_all(db).await?.into_iter().collect();
+                Ok((0..offsets.len()).filter(|place| !new.remove(&offsets[*place])).collect())
+            }
+        }
+    }
+}
+
+/// SQLite's statements for inserting `rows`.
+fn chunks<'a>(
+    target: &str,
+    rows: Vec<Vec<Param<'a>>>,
+    tail: &str,
+) -> Vec<Query<'a, Sqlite, SqliteArguments>> {
+    let one_row = format!("({})", vec!["?"; rows.first().map_or(0, Vec::len)].join(","));
+    let (mut rows, mut chunks) = (rows.into_iter(), Vec::new());
+    while let Some(size) = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len()) {
+        let values = vec![one_row.as_str(); size].join(",");
+        let text = AssertSqlSafe(format!("INSERT INTO {target} VALUES {values} {tail}"));
+        chunks.push(bound(text, rows.by_ref().take(size).flatten()));
+    }
+    chunks
 }
 
 fn bound<'a, DB: Database>(

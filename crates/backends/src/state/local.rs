@@ -11,7 +11,7 @@ use crate::sql::{Sql, params};
 use crate::{Error, Result};
 
 /// The checkpoint's row among the stages' positions.
-const STAGE: &str = "windows";
+pub(crate) const CHECKPOINT: &str = "windows";
 
 pub(crate) struct LocalState {
     sql: Sql,
@@ -32,8 +32,11 @@ impl State for LocalState {
         let mut owner = self.owner.lock().await;
         owner.clone_from(&fence.token);
         let mut session = self.sql.read().await?;
-        let next_offset =
-            session.positions(STAGE).await?.get(&partition).map(|progress| progress.next_offset);
+        let next_offset = session
+            .positions(CHECKPOINT)
+            .await?
+            .get(&partition)
+            .map(|progress| progress.next_offset);
         let rows = session.rows("SELECT key, state FROM windows", params![]).await?;
         let windows =
             rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<_>>()?;
@@ -58,7 +61,7 @@ impl State for LocalState {
         let query =
             "INSERT OR REPLACE INTO positions (stage, log_partition, next_offset, watermark)
                      VALUES ($1, $2, $3, 0)";
-        session.execute(query, params![STAGE, fence.partition, next_offset]).await?;
+        session.execute(query, params![CHECKPOINT, fence.partition, next_offset]).await?;
         session.commit().await
     }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use fleetward_proto::Restriction;
 
-pub(crate) use self::local::LocalState;
+pub(crate) use self::local::{CHECKPOINT, LocalState};
 pub(crate) use self::redis::RedisState;
 use crate::Result;
 

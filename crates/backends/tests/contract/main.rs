@@ -32,6 +32,7 @@ mod bus;
 mod kafka;
 mod ledger;
 mod log;
+mod retention;
 mod site;
 mod sql;
 mod state;

@@ -10,6 +10,7 @@ mod decisions;
 mod demo;
 mod detectors;
 mod doctor;
+mod erase;
 mod escalations;
 mod export;
 mod flag;
@@ -31,6 +32,7 @@ mod runs;
 mod serve;
 mod severity;
 mod silences;
+mod sql;
 mod status;
 mod tail;
 mod timeline;
@@ -89,6 +91,10 @@ pub enum Command {
     Tail(tail::Args),
     /// List verdicts, rulings and operators' acts
     Decisions(decisions::Args),
+    /// Run a read-only SQL query on the plane's views
+    Sql(sql::Args),
+    /// Erase one end user's content from all that is stored
+    Erase(erase::Args),
     /// Show how each detector's remedies have turned out
     Detectors,
     /// Hand the gate a finding from a detector of your own
@@ -154,6 +160,8 @@ impl Command {
             Self::Timeline(args) => args.run(cx).await,
             Self::Tail(args) => args.run(cx).await,
             Self::Decisions(args) => args.run(cx).await,
+            Self::Sql(args) => args.run(cx).await,
+            Self::Erase(args) => args.run(cx).await,
             Self::Detectors => detectors::run(cx).await,
             Self::Flag(args) => args.run(cx).await,
             Self::Report(args) => args.run(cx).await,

@@ -1,10 +1,6 @@
 //! The examples in the manual work.
 
-use serde_json::json;
-
 use crate::harness::*;
-
-on_both_backends!(every_query_answers);
 
 const PAGES: &[&str] = &[
     include_str!("../../../../README.md"),
@@ -13,6 +9,7 @@ const PAGES: &[&str] = &[
     include_str!("../../../../docs/configuration.md"),
     include_str!("../../../../docs/gate.md"),
     include_str!("../../../../docs/memory.md"),
+    include_str!("../../../../docs/retention.md"),
     include_str!("../../../../docs/sql.md"),
 ];
 
@@ -38,7 +35,10 @@ async fn every_script_runs() {
         std::path::Path::new(env!("CARGO_BIN_EXE_fleetward")).parent().unwrap().display();
     for script in examples("sh") {
         let mut sh = tokio::process::Command::new("/bin/sh");
-        sh.args(["-euc", script]).env_clear().env("PATH", format!("{binaries}:/usr/bin:/bin"));
+        sh.args(["-euc", script])
+            .current_dir(plane.folder.path())
+            .env_clear()
+            .env("PATH", format!("{binaries}:/usr/bin:/bin"));
         let ran = sh
             .env("FLEETWARD_URL", plane.url())
             .env("FLEETWARD_TOKEN", ADMIN_TOKEN)
@@ -46,17 +46,5 @@ async fn every_script_runs() {
             .await
             .unwrap();
         assert!(ran.status.success(), "{script}{ran:?}");
-    }
-}
-
-async fn every_query_answers(backend: Backend) {
-    let plane = Plane::start(backend, "").await;
-    let who = run("billing", "r1");
-    plane.observe(&stuck(&who, 1..=20)).await;
-    plane.restrict("kill", json!({ "fleet": true })).await;
-    plane.may_act(&who).await;
-    plane.settle().await;
-    for query in examples("sql") {
-        assert!(plane.sql(query).await[0].contains("billing r1"), "{query}");
     }
 }

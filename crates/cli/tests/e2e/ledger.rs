@@ -57,6 +57,14 @@ fn write(plane: &Plane, file: &str, content: &str) {
     std::fs::write(plane.folder.path().join(file), content).unwrap();
 }
 
+pub fn literal(plane: &Plane, bytes: &[u8]) -> String {
+    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    match plane.stores.backend() {
+        Backend::Embedded => format!("X'{hex}'"),
+        Backend::Cluster => format!("'\\x{hex}'"),
+    }
+}
+
 pub async fn pages(plane: &Plane) -> Vec<LedgerPage> {
     let export = plane.cli(&["ledger", "export"]).await;
     export.lines().map(|line| serde_json::from_str(line).unwrap()).collect()

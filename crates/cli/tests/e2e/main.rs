@@ -41,5 +41,7 @@ mod metrics;
 mod notifications;
 mod outages;
 mod remediation;
+mod retention;
 mod security;
+mod sql;
 mod traces;

@@ -23,6 +23,7 @@ use crate::gate::GateSettings;
 use crate::notify::Notifications;
 use crate::policy::Policy;
 use crate::prices::Prices;
+use crate::retention::Retention;
 use crate::{Subject, ids};
 
 /// What may differ from one agent to the next.
@@ -128,6 +129,7 @@ struct File {
     budgets: Budgets,
     reservations: ReservationSettings,
     prices: Prices,
+    retention: Retention,
     fleet: FleetSettings,
     notifications: Notifications,
     limits: Limits,
@@ -164,6 +166,7 @@ pub struct Config {
     pub budgets: Budgets,
     pub reservations: ReservationSettings,
     pub prices: Prices,
+    pub retention: Retention,
     pub fleet: FleetSettings,
     pub notifications: Notifications,
     pub limits: Limits,
@@ -213,6 +216,7 @@ impl Config {
             budgets: file.budgets,
             reservations: file.reservations,
             prices: file.prices,
+            retention: file.retention,
             fleet: file.fleet,
             notifications: file.notifications,
             limits: file.limits,

@@ -4,6 +4,7 @@
 //! batch with a header that holds its Merkle root and the hash of the header before. A
 //! [`Verifier`] checks whole chains, and [`proof`] one decision.
 
+mod edits;
 mod fault;
 mod header;
 mod keys;
@@ -11,6 +12,7 @@ mod merkle;
 pub mod proof;
 mod verifier;
 
+pub use self::edits::erased;
 pub use self::fault::{Fault, Problem};
 pub use self::header::Signer;
 pub use self::keys::{KeyError, KeyRing, PublicKeys};

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fleetward_proto::{LedgerEntry, LedgerHeader, LedgerPage};
 use serde::Serialize;
 
-use super::{Fault, Hash, MAX_BATCH, Problem, PublicKeys, entry_hash, header, merkle};
+use super::edits::{Edits, Losses};
+use super::{
+    CONTROL_CHAIN, Fault, Hash, MAX_BATCH, Problem, PublicKeys, entry_hash, header, merkle,
+};
 
 /// A signature costs as much as a hundred hashes, and one that is good covers the headers that it
 /// vouches for. So only one in this many is checked, unless it is bad.
@@ -15,6 +18,7 @@ const HEADERS_PER_CHECK: usize = 256;
 pub struct Verifier {
     keys: PublicKeys,
     chains: BTreeMap<String, Chain>,
+    edits: Edits,
     report: Report,
 }
 
@@ -37,7 +41,7 @@ impl Report {
 
 impl Verifier {
     pub fn new(keys: PublicKeys) -> Self {
-        Self { keys, chains: BTreeMap::new(), report: Report::default() }
+        Self { keys, chains: BTreeMap::new(), edits: Edits::default(), report: Report::default() }
     }
 
     /// Each of these must turn up in its chain.
@@ -49,13 +53,19 @@ impl Verifier {
     }
 
     pub fn read(&mut self, page: LedgerPage) {
-        let LedgerPage { heads, stray, chain, entries, headers } = page;
+        let LedgerPage { heads, stray, chain, entries, headers, expired } = page;
         self.expect(heads.unwrap_or_default().heads);
+        for header in expired {
+            Chain::named(&mut self.chains, &header.chain).start_after(&header);
+        }
         self.report.stray = self.report.stray.take().or(stray);
         if entries.is_empty() && headers.is_empty() {
             return;
         }
         self.report.decisions += entries.len() as u64;
+        if chain == CONTROL_CHAIN {
+            self.edits.read(&entries);
+        }
         let chain = Chain::named(&mut self.chains, &chain);
         if chain.fault.is_none() {
             chain.fault = chain.read(&entries, headers, &self.keys).err();
@@ -67,7 +77,8 @@ impl Verifier {
         for mut chain in self.chains.into_values() {
             // A forged header comes before whatever was noticed after it, and is its cause.
             let forged = chain.check_signatures(&self.keys).err();
-            let fault = forged.or(chain.fault.take()).or_else(|| chain.loose_end());
+            let lost = self.edits.unexplained(&chain.name, &chain.losses);
+            let fault = forged.or(lost).or(chain.fault.take()).or_else(|| chain.loose_end());
             self.report.faults.extend(fault);
             self.report.keys.append(&mut chain.keys);
         }
@@ -88,12 +99,22 @@ struct Chain {
     /// The last entry and the hash of each head that has yet to turn up.
     expected: BTreeSet<(u64, Hash)>,
     keys: BTreeSet<String>,
+    losses: Losses,
     fault: Option<Fault>,
 }
 
 impl Chain {
     fn named<'a>(chains: &'a mut BTreeMap<String, Self>, name: &str) -> &'a mut Self {
         chains.entry(name.into()).or_insert_with(|| Self { name: name.into(), ..Self::default() })
+    }
+
+    /// The next header's link vouches for this one, and a decision must account for the gap.
+    fn start_after(&mut self, expired: &LedgerHeader) {
+        if self.last() == 0 {
+            (self.sealed, self.head) = (expired.last, Some(header::hash(expired)));
+            self.losses.skipped = expired.last;
+            self.expected.retain(|(last, _)| *last > expired.last);
+        }
     }
 
     fn read(
@@ -118,7 +139,14 @@ impl Chain {
 
     fn add(&mut self, entry: &LedgerEntry) -> Result<(), Fault> {
         let (number, next) = (entry.number, self.last() + 1);
-        let hash = entry_hash(number, &entry.body);
+        let mut hash = entry_hash(number, &entry.body);
+        // An erased entry keeps its old hash. The decision that accounts for it may come later.
+        if let Ok(signed) = Hash::try_from(entry.hash.as_slice())
+            && signed != hash
+            && number == next
+        {
+            self.losses.changed.insert(number, std::mem::replace(&mut hash, signed));
+        }
         let (entries, problem) = if number > next {
             (next..=number - 1, Problem::Missing)
         } else if number < next {

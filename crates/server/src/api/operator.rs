@@ -94,6 +94,8 @@ calls! {
         Viewer get_ledger_heads(GetLedgerHeadsRequest) -> LedgerHeads;
         Viewer list_ledger_keys(ListLedgerKeysRequest) -> LedgerKeys;
         Viewer get_proof(GetProofRequest) -> Proof;
+        Viewer query(QueryRequest) -> QueryResponse;
+        Admin erase(EraseRequest) -> EraseResponse;
         Admin create_token(CreateTokenRequest) -> CreateTokenResponse;
         Admin list_tokens(ListTokensRequest) -> ListTokensResponse;
         Admin revoke_token(RevokeTokenRequest) -> Token;

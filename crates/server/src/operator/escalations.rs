@@ -13,8 +13,6 @@ use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
 use crate::lift::Lift;
 
-const REPLAY_EVENTS: u32 = 200;
-
 impl Operator {
     pub(crate) async fn list_escalations(
         &self,
@@ -31,11 +29,10 @@ impl Operator {
         request: GetEscalationRequest,
     ) -> Outcome<GetEscalationResponse> {
         let escalation = self.escalation(&request.id).await?;
-        let Escalation { agent, run, findings, .. } = &escalation;
-        let last_event = findings.last().map_or("", |finding| &finding.event);
+        let Escalation { agent, run, .. } = &escalation;
         self.plane.let_recorder_catch_up().await;
         let mut session = self.read().await?;
-        let events = session.events_leading_to(agent, run, last_event, REPLAY_EVENTS).await?;
+        let events = session.replay_of(&escalation).await?;
         let replay = timeline(&mut session, agent, run, events, false).await?;
         Ok(GetEscalationResponse { escalation: Some(escalation), replay })
     }

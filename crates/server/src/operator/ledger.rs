@@ -36,25 +36,46 @@ impl Plane {
 }
 
 impl Operator {
-    /// Goes as far as the heads at its start. What lies behind them never changes, so it needs no
-    /// long transaction and holds up no writer.
+    /// Goes as far as the heads at its start. Only retention and erasure change what lies behind
+    /// them, so it needs no long transaction and holds up no writer.
     pub(crate) async fn export_ledger(
         &self,
         caller: Arc<Caller>,
         _: ExportLedgerRequest,
     ) -> Outcome<Answers<LedgerPage>> {
+        let edits = self.read().await?.ledger_edits().await?;
+        let expired = self.read().await?.expired_headers().await?;
         let heads = self.get_ledger_heads(&caller, GetLedgerHeadsRequest {}).await?;
         let stray = self.read().await?.stray_decision().await?;
-        let opening = LedgerPage { heads: Some(heads.clone()), stray, ..LedgerPage::default() };
+        let opening = LedgerPage {
+            heads: Some(heads.clone()),
+            stray,
+            expired: expired.clone(),
+            ..LedgerPage::default()
+        };
         let operator = self.clone();
-        let chains = stream::iter(heads.heads)
-            .flat_map(move |head| operator.clone().pages(Arc::clone(&caller), head));
-        Ok(stream::once(ready(Ok(opening))).chain(chains).boxed())
+        let chains = stream::iter(heads.heads).flat_map(move |head| {
+            let gone = expired.iter().find(|it| it.chain == head.chain).map_or(0, |it| it.last);
+            operator.clone().pages(Arc::clone(&caller), gone, head)
+        });
+        let closing =
+            stream::once(self.clone().still_at(edits)).try_filter_map(|()| ready(Ok(None)));
+        Ok(stream::once(ready(Ok(opening))).chain(chains).chain(closing).boxed())
+    }
+
+    /// An export that an edit has overtaken would look like tampering.
+    async fn still_at(self, edits: i64) -> Outcome<()> {
+        if self.read().await?.ledger_edits().await? == edits {
+            return Ok(());
+        }
+        let reason = "retention or an erasure changed the ledger while it was read; try again";
+        Err(Failure::new(Code::Conflict, reason))
     }
 
     fn pages(
         self,
         caller: Arc<Caller>,
+        after: u64,
         head: LedgerHeader,
     ) -> impl Stream<Item = Outcome<LedgerPage>> {
         let LedgerHeader { chain, last, .. } = head;
@@ -66,7 +87,7 @@ impl Operator {
                 Ok(operator.read().await?.ledger_page(&chain, numbers).await?)
             }))
         };
-        stream::iter((1..=last).step_by(PAGE_ENTRIES as usize))
+        stream::iter((after + 1..=last).step_by(PAGE_ENTRIES as usize))
             .map(fetch)
             .buffered(PAGES_AT_ONCE)
             .map(|fetched| fetched.unwrap_or_else(|_| Err(Error::Closed.into())))
@@ -102,6 +123,11 @@ impl Operator {
         admit::required("id", &request.id)?;
         self.plane.let_recorder_catch_up().await;
         let proof = self.read().await?.proof(&request.id).await?;
+        if matches!(proof, Some(Err(_))) && self.read().await?.is_erased(&request.id).await? {
+            let reason =
+                "this decision's reason has been erased, so only `ledger verify` can check it";
+            return Err(Failure::new(Code::Conflict, reason));
+        }
         proof.ok_or_else(|| no_such("decision", &request.id))?.map_err(|fault| {
             Failure::new(Code::Conflict, format!("the ledger has been tampered with: {fault}"))
         })

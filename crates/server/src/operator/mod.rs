@@ -12,6 +12,7 @@ mod notifications;
 mod restrictions;
 mod rollback;
 mod status;
+mod store;
 mod tokens;
 
 use std::sync::Arc;

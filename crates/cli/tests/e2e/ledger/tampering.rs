@@ -38,14 +38,6 @@ async fn assert_found(plane: &Plane, change: &str, says: &str) {
     restore(plane).await;
 }
 
-fn literal(plane: &Plane, bytes: &[u8]) -> String {
-    let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    match plane.stores.backend() {
-        Backend::Embedded => format!("X'{hex}'"),
-        Backend::Cluster => format!("'\\x{hex}'"),
-    }
-}
-
 async fn changed_rows_are_named(backend: Backend) {
     let plane = plane_with_orders(backend).await;
     let add = |chain, entry| {

@@ -146,7 +146,7 @@ class Finding(_message.Message):
     def __init__(self, id: _Optional[str] = ..., source: _Optional[str] = ..., dimension: _Optional[str] = ..., status: _Optional[_Union[FindingStatus, str]] = ..., confidence: _Optional[float] = ..., reason: _Optional[str] = ..., subject: _Optional[_Union[_event_pb2.Identity, _Mapping]] = ..., root: _Optional[str] = ..., event: _Optional[str] = ..., step: _Optional[int] = ..., evidence: _Optional[_Iterable[int]] = ..., dependency: _Optional[str] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., judge: _Optional[str] = ..., choice: _Optional[str] = ..., probabilities: _Optional[_Mapping[str, float]] = ..., rationale: _Optional[str] = ..., score: _Optional[float] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("id", "verdict", "reason", "rule", "decided_by", "decided_at", "agent", "run", "event", "tool", "step", "measure", "restriction", "findings", "dimension", "policy_version", "observed", "detectors_behind", "supersedes", "code", "risk", "args_digest", "asked_by", "hold", "traceparent")
+    __slots__ = ("id", "verdict", "reason", "rule", "decided_by", "decided_at", "agent", "run", "event", "tool", "step", "measure", "restriction", "findings", "dimension", "policy_version", "observed", "detectors_behind", "supersedes", "code", "risk", "args_digest", "asked_by", "hold", "ledger_edit", "traceparent")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -171,6 +171,7 @@ class Decision(_message.Message):
     ARGS_DIGEST_FIELD_NUMBER: _ClassVar[int]
     ASKED_BY_FIELD_NUMBER: _ClassVar[int]
     HOLD_FIELD_NUMBER: _ClassVar[int]
+    LEDGER_EDIT_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     verdict: Verdict
@@ -196,8 +197,27 @@ class Decision(_message.Message):
     args_digest: str
     asked_by: str
     hold: str
+    ledger_edit: LedgerEdit
     traceparent: str
-    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., decided_by: _Optional[str] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ..., run: _Optional[str] = ..., event: _Optional[str] = ..., tool: _Optional[str] = ..., step: _Optional[int] = ..., measure: _Optional[_Union[Measure, str]] = ..., restriction: _Optional[str] = ..., findings: _Optional[_Iterable[str]] = ..., dimension: _Optional[str] = ..., policy_version: _Optional[str] = ..., observed: _Optional[bool] = ..., detectors_behind: _Optional[bool] = ..., supersedes: _Optional[str] = ..., code: _Optional[str] = ..., risk: _Optional[int] = ..., args_digest: _Optional[str] = ..., asked_by: _Optional[str] = ..., hold: _Optional[str] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., rule: _Optional[str] = ..., decided_by: _Optional[str] = ..., decided_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., agent: _Optional[str] = ..., run: _Optional[str] = ..., event: _Optional[str] = ..., tool: _Optional[str] = ..., step: _Optional[int] = ..., measure: _Optional[_Union[Measure, str]] = ..., restriction: _Optional[str] = ..., findings: _Optional[_Iterable[str]] = ..., dimension: _Optional[str] = ..., policy_version: _Optional[str] = ..., observed: _Optional[bool] = ..., detectors_behind: _Optional[bool] = ..., supersedes: _Optional[str] = ..., code: _Optional[str] = ..., risk: _Optional[int] = ..., args_digest: _Optional[str] = ..., asked_by: _Optional[str] = ..., hold: _Optional[str] = ..., ledger_edit: _Optional[_Union[LedgerEdit, _Mapping]] = ..., traceparent: _Optional[str] = ...) -> None: ...
+
+class LedgerEdit(_message.Message):
+    __slots__ = ("expired", "erased")
+    EXPIRED_FIELD_NUMBER: _ClassVar[int]
+    ERASED_FIELD_NUMBER: _ClassVar[int]
+    expired: _containers.RepeatedCompositeFieldContainer[LedgerMark]
+    erased: _containers.RepeatedCompositeFieldContainer[LedgerMark]
+    def __init__(self, expired: _Optional[_Iterable[_Union[LedgerMark, _Mapping]]] = ..., erased: _Optional[_Iterable[_Union[LedgerMark, _Mapping]]] = ...) -> None: ...
+
+class LedgerMark(_message.Message):
+    __slots__ = ("chain", "entry", "hash")
+    CHAIN_FIELD_NUMBER: _ClassVar[int]
+    ENTRY_FIELD_NUMBER: _ClassVar[int]
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    chain: str
+    entry: int
+    hash: str
+    def __init__(self, chain: _Optional[str] = ..., entry: _Optional[int] = ..., hash: _Optional[str] = ...) -> None: ...
 
 class Scope(_message.Message):
     __slots__ = ("fleet", "agent", "run", "labels")
