@@ -68,6 +68,18 @@ CREATE TABLE run_models (
     PRIMARY KEY (run, agent, model)
 );
 
+-- Which run each of the LLM proxy's answers went to, by a fingerprint of the answer.
+CREATE TABLE bookmarks (
+    key text NOT NULL,
+    at bigint NOT NULL,
+    run text NOT NULL,
+    turn text NOT NULL,
+    tools text NOT NULL,
+    taken boolean NOT NULL,
+    PRIMARY KEY (key, at, run)
+);
+CREATE INDEX bookmarks_by_time ON bookmarks (at);
+
 CREATE TABLE event_records (
     run text COLLATE "C" NOT NULL,
     agent text COLLATE "C" NOT NULL,

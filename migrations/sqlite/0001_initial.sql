@@ -61,6 +61,18 @@ CREATE TABLE run_models (
     PRIMARY KEY (run, agent, model)
 );
 
+-- Which run each of the LLM proxy's answers went to, by a fingerprint of the answer.
+CREATE TABLE bookmarks (
+    key text NOT NULL,
+    at integer NOT NULL,
+    run text NOT NULL,
+    turn text NOT NULL,
+    tools text NOT NULL,
+    taken boolean NOT NULL,
+    PRIMARY KEY (key, at, run)
+) WITHOUT ROWID;
+CREATE INDEX bookmarks_by_time ON bookmarks (at);
+
 CREATE TABLE event_records (
     run text NOT NULL,
     agent text NOT NULL,

@@ -14,9 +14,9 @@ PATIENCE = 60
 
 
 class Plane:
-    def __init__(self, folder):
+    def __init__(self, folder, env=None):
         self.binary = os.environ["FLEETWARD_BIN"]
-        self.env = {"FLEETWARD_DATA": str(folder)}
+        self.env = {"FLEETWARD_DATA": str(folder), **(env or {})}
         serve = [self.binary, "serve", "--json", "--listen", "127.0.0.1:0"]
         self.process = subprocess.Popen(serve, env=self.env, stdout=subprocess.PIPE, text=True)
         self.url = self.env["FLEETWARD_URL"] = json.loads(self.process.stdout.readline())["url"]

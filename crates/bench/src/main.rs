@@ -8,6 +8,7 @@ mod events;
 mod floors;
 mod hook;
 mod ledger;
+mod llm_proxy;
 mod load;
 mod mcp;
 mod peers;
@@ -61,6 +62,7 @@ struct Args {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Group {
     Peers,
+    LlmProxy,
     SmallEvents,
     LargeEvents,
     CorpusEvents,
@@ -120,6 +122,10 @@ impl Args {
 
         if wanted(Group::Peers) {
             report.peers(&peers::measure(backend).await?);
+        }
+        if wanted(Group::LlmProxy) {
+            let figures = tokio::time::timeout(LEDGER_PATIENCE, llm_proxy::measure(backend));
+            report.llm_proxy(&figures.await.context("the LLM proxy")??);
         }
         for (group, size, count) in
             [(Group::SmallEvents, Size::Small, 200_000), (Group::LargeEvents, Size::Large, 50_000)]

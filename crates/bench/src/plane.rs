@@ -31,6 +31,8 @@ pub struct Setup {
     pub config: Option<PathBuf>,
     /// Detector workers in processes of their own. With none, the one process has every role.
     pub workers: usize,
+    /// An `--upstream` flag.
+    pub upstream: Option<String>,
 }
 
 pub struct Plane {
@@ -54,6 +56,7 @@ impl Plane {
         let store = Store::create(backend).await?;
         let admin_token = uuid::Uuid::new_v4().simple().to_string();
         let config = setup.config.iter().flat_map(|file| ["--config".as_ref(), file.as_os_str()]);
+        let config = config.chain(setup.upstream.iter().map(OsStr::new));
         let args = |roles: &'static str| {
             config.clone().chain([roles.as_ref()]).filter(|it| !it.is_empty())
         };
@@ -119,6 +122,10 @@ impl Plane {
         tokio::time::sleep(IDLE).await;
         let memory = self.process.id().and_then(|process| usage::kilobytes(process, "VmRSS"));
         self.stop().await.map(|()| (ready, memory))
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        self.process.id()
     }
 
     pub fn agent(&self) -> Connection {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::backend::Backend;
 use crate::floors::Floors;
 use crate::samples::{Latencies, Rate};
-use crate::{ledger, peers};
+use crate::{ledger, llm_proxy, peers};
 
 const UNKNOWN: &str = "not known";
 
@@ -14,6 +14,7 @@ const UNKNOWN: &str = "not known";
 pub struct Report {
     floors: Vec<[String; 3]>,
     peers: Vec<[String; 8]>,
+    llm_proxies: Vec<[String; 9]>,
     events: Vec<[String; 6]>,
     checks: Vec<[String; 5]>,
     starts: Vec<[String; 3]>,
@@ -85,6 +86,31 @@ impl Section<'_> {
         }
     }
 
+    /// The first is the provider alone, and the others' medians are given as what they add to it.
+    pub fn llm_proxy(&mut self, all: &[llm_proxy::Figures]) {
+        let medians = |it: &llm_proxy::Figures| {
+            [&it.small, &it.large, &it.large_with_call].map(|it| it.percentile(50))
+        };
+        for (row, figures) in all.iter().enumerate() {
+            let [small, large, large_with_call] =
+                [0, 1, 2].map(|which| match medians(figures)[which] {
+                    own if row == 0 => millis(own),
+                    own => format!("+{}", millis(own.saturating_sub(medians(&all[0])[which]))),
+                });
+            self.report.llm_proxies.push([
+                figures.name.clone(),
+                small,
+                millis(figures.small.percentile(99)),
+                grouped(figures.peak.per_second().round() as usize),
+                micros(figures.peak.cpu_each()),
+                micros(figures.peak.all_cpu_each()),
+                large,
+                large_with_call,
+                megabytes(figures.kilobytes),
+            ]);
+        }
+    }
+
     pub fn start(&mut self, name: &str, (ready, kilobytes): (Duration, Option<usize>)) {
         self.report.starts.push([name.into(), millis(ready), megabytes(kilobytes)]);
     }
@@ -127,6 +153,18 @@ impl fmt::Display for Report {
             "of the peer's",
         ];
         table(f, peers, &self.peers)?;
+        let llm_proxies = [
+            "LLM proxy",
+            "1 KB, p50",
+            "p99 in all",
+            "peak a second",
+            "CPU",
+            "with all else",
+            "400 KB, p50",
+            "answered with a call",
+            "with 2,000 streams",
+        ];
+        table(f, llm_proxies, &self.llm_proxies)?;
         let events = [
             "end to end",
             "back end",

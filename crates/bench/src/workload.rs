@@ -76,6 +76,6 @@ pub fn small_result(random: &mut Rng) -> String {
 }
 
 /// Made-up words, since detectors overlook a change in numbers alone.
-fn words(random: &mut Rng, bytes: usize) -> String {
+pub fn words(random: &mut Rng, bytes: usize) -> String {
     (0..bytes).map(|_| if random.u8(..6) == 0 { ' ' } else { random.lowercase() }).collect()
 }

@@ -1,20 +1,27 @@
 //! Starting a plane with all that it serves.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use fleetward_proxy::llm::{Proxy, Upstream};
 use fleetward_server::{Operator, Options, Server, StartError};
 
 /// The way into the console of a plane that this process runs.
 pub struct Console(Option<Operator>);
 
-pub async fn start(options: Options) -> Result<(Server, Console), StartError> {
-    let mut console = Console(None);
-    let server = Server::start_with(options, |operator| {
+/// There is a proxy if the plane has that role.
+pub async fn start(
+    options: Options,
+    upstreams: Vec<Upstream>,
+) -> Result<(Server, Console, Option<Arc<Proxy>>), StartError> {
+    let (mut console, mut proxy) = (Console(None), None);
+    let console_routes = |operator: &Operator| {
         console.0 = Some(operator.clone());
         fleetward_console::routes(operator)
-    })
-    .await?;
-    Ok((server, console))
+    };
+    let proxy_routes = |gateway| proxy.insert(Proxy::new(gateway)).routes(upstreams);
+    let server = Server::start_with_proxy(options, console_routes, proxy_routes).await?;
+    Ok((server, console, proxy))
 }
 
 impl Console {

@@ -22,7 +22,7 @@ pub mod memory;
 pub mod notify;
 pub mod policy;
 pub mod prices;
-mod quality;
+pub mod quality;
 pub mod redact;
 mod refusal;
 pub mod replay;

@@ -71,6 +71,11 @@ impl Caller {
         }
     }
 
+    /// Whose a call is that names no agent: the token's first, or else one named after the token.
+    pub fn default_agent(&self) -> &str {
+        self.token.agents.iter().find(|agent| *agent != ANY_AGENT).unwrap_or(&self.token.name)
+    }
+
     pub(crate) fn speaks_for(&self, agent: &str) -> Result<(), Refusal> {
         if self.is_for(agent) {
             Ok(())

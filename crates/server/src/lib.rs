@@ -1,4 +1,4 @@
-//! The four roles, written once against [`fleetward_backends`].
+//! The roles, written once against [`fleetward_backends`].
 //!
 //! The gateway admits events to the log and answers checks. Detector workers read the log and
 //! publish findings. The gate rules on them. The recorder copies the log into SQL.
@@ -37,7 +37,7 @@ mod vitals;
 
 pub use api::{Failure, Outcome};
 pub use auth::Caller;
-pub use fleetward_backends::sql::schema;
+pub use fleetward_backends::sql::{Bookmark, schema};
 pub use fleetward_backends::{Cluster, Location, connect, keys};
 pub use gateway::Gateway;
 pub use operator::{Operator, desk};

@@ -46,10 +46,12 @@ pub enum Role {
     Detector,
     Gate,
     Recorder,
+    Proxy,
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::Gateway, Self::Detector, Self::Gate, Self::Recorder];
+    pub const ALL: [Self; 5] =
+        [Self::Gateway, Self::Detector, Self::Gate, Self::Recorder, Self::Proxy];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -57,6 +59,7 @@ impl Role {
             Self::Detector => "detector",
             Self::Gate => "gate",
             Self::Recorder => "recorder",
+            Self::Proxy => "proxy",
         }
     }
 }
@@ -72,6 +75,6 @@ impl FromStr for Role {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let found = Self::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| "the roles are gateway, detector, gate and recorder".to_owned())
+        found.ok_or_else(|| "the roles are gateway, detector, gate, recorder and proxy".to_owned())
     }
 }

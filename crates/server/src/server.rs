@@ -72,6 +72,15 @@ impl Server {
         options: Options,
         more_routes: impl FnOnce(&Operator) -> Router,
     ) -> Result<Self, StartError> {
+        Self::start_with_proxy(options, more_routes, |_| Router::new()).await
+    }
+
+    /// As [`start_with`](Self::start_with). The proxy role serves `proxy_routes`.
+    pub async fn start_with_proxy(
+        options: Options,
+        more_routes: impl FnOnce(&Operator) -> Router,
+        proxy_routes: impl FnOnce(Arc<Gateway>) -> Router,
+    ) -> Result<Self, StartError> {
         let config = ArcSwap::from_pointee(replica::load_config(&options)?);
         let listener = Listener::bind(&options).await?;
         let address = listener.address;
@@ -96,10 +105,24 @@ impl Server {
             server.spawn_infallible(export.run(plane.shutdown.finished.clone()));
         }
         server.spawn_infallible(Arc::clone(&plane).take_vitals());
-        let mut gateway = None;
+        let (mut gateway, mut proxy) = (None, None);
         for role in Role::ALL.into_iter().filter(|role| options.roles.contains(role)) {
             match role {
-                Role::Gateway => gateway = Some(server.start_gateway(&options).await?),
+                Role::Gateway => {
+                    let started = server.start_gateway(&options).await?;
+                    let ingest = Ingest(Arc::clone(&started));
+                    server.spawn(|plane| async move { stage::run(&plane, ingest).await });
+                    gateway = Some(started);
+                }
+                Role::Proxy => {
+                    // A proxy on its own has a gateway that nobody else can call.
+                    let own = match &gateway {
+                        Some(shared) => Arc::clone(shared),
+                        None => server.start_gateway(&options).await?,
+                    };
+                    server.spawn_infallible(Arc::clone(&own).keep_bookmarks());
+                    proxy = Some(own);
+                }
                 Role::Detector => server.spawn(|plane| async move {
                     stage::run(&plane, Detector::new(Arc::clone(&plane))).await
                 }),
@@ -127,7 +150,8 @@ impl Server {
                 }
             }
         }
-        let routes = api::routes(&plane, gateway, more_routes)
+        let proxy_routes = proxy.map(proxy_routes);
+        let routes = api::routes(&plane, gateway, more_routes, proxy_routes)
             .map_err(|error| StartError::Setup(error.to_string()))?;
         server.spawn(|plane| api::serve(listener, routes, plane));
         server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
@@ -143,8 +167,6 @@ impl Server {
             Arc::clone(&self.plane),
             Tokens::load(&self.plane, options).await?,
         ));
-        let ingest = Ingest(Arc::clone(&gateway));
-        self.spawn(|plane| async move { stage::run(&plane, ingest).await });
         self.spawn_infallible(Arc::clone(&gateway).follow());
         self.spawn_infallible(Arc::clone(&gateway).keep_books());
         self.spawn_infallible(Arc::clone(&gateway).keep_acknowledgements());

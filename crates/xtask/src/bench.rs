@@ -18,11 +18,16 @@ pub fn run(args: &[String]) -> Result<()> {
         .run_on_stderr()?;
 
     let (opa, agent_control) = (tools::OPA.find_or_install()?, install_agent_control()?);
+    let integrations = folders::workspace().join("tests/integrations");
+    Command::new(integrations.join("check")).arg("install").run_on_stderr()?;
+    let nginx = tools::NGINX.find_or_install()?;
     let services = Services::start()?;
     Command::new(target.join("release/fleetward-bench"))
         .args(args)
         .env("FLEETWARD_BENCH_OPA", opa)
         .env("FLEETWARD_BENCH_AGENT_CONTROL", agent_control)
+        .env("FLEETWARD_BENCH_NGINX", nginx)
+        .env("FLEETWARD_BENCH_LITELLM", integrations.join(".venv/bin/litellm"))
         .envs(services.urls().variables("FLEETWARD_TEST"))
         .run()
 }

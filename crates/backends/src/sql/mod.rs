@@ -4,6 +4,7 @@ mod activity;
 mod adhoc;
 mod audit;
 mod beliefs;
+mod bookmarks;
 mod browse;
 mod budgets;
 mod cases;
@@ -44,6 +45,7 @@ use sqlx::{Connection, PgConnection, SqlitePool};
 use tokio::sync::Mutex;
 
 pub use self::activity::{Activity, BUCKET, WHOLE_FLEET, start_of_last};
+pub use self::bookmarks::Bookmark;
 pub use self::browse::{DecisionFilter, Delivery};
 pub use self::cases::Cases;
 pub use self::control::{Control, Versions};

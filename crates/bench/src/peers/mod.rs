@@ -99,16 +99,16 @@ fn rules(format: &str) -> PathBuf {
     Path::new(RULES).with_extension(format)
 }
 
-fn program(variable: &str) -> Result<PathBuf> {
+pub fn program(variable: &str) -> Result<PathBuf> {
     let path = std::env::var_os(variable).map(PathBuf::from);
     path.with_context(|| format!("{variable} is not set; use `cargo xtask bench`"))
 }
 
-fn free_port() -> Result<u16> {
+pub fn free_port() -> Result<u16> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
-async fn until_healthy(process: &mut Child, url: &str) -> Result<()> {
+pub async fn until_healthy(process: &mut Child, url: &str) -> Result<()> {
     let http = http_client()?;
     while !http.get(url).send().await.is_ok_and(|answer| answer.status().is_success()) {
         ensure!(process.try_wait()?.is_none(), "it ended before it listened");

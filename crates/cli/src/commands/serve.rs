@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fleetward_proto::DEFAULT_ADDRESS;
+use fleetward_proxy::llm::Upstream;
 use fleetward_server::keys::KeySource;
 use fleetward_server::{Location, Options, Role, Security};
 use miette::{IntoDiagnostic, Report, WrapErr, miette};
@@ -26,6 +27,8 @@ const LEDGER_KEY: &str = "FLEETWARD_LEDGER_KEY";
 FLEETWARD_ADMIN_TOKEN, if set, is accepted as an admin token. \
 FLEETWARD_LEDGER_KEY may hold the text of a key file, in place of --ledger-key-file. \
 The admin token, each password and each service's URL can also come from a file, named in its variable with _FILE added. \
+FLEETWARD_OPENAI_URL, FLEETWARD_ANTHROPIC_URL and FLEETWARD_GOOGLE_URL say where the LLM proxy sends requests, \
+and FLEETWARD_NAME_API_KEY holds the key for the upstream NAME. \
 FLEETWARD_LOG filters the logs on stderr, as in `debug` or `warn,fleetward_server=debug`.")]
 pub struct Args {
     /// For gRPC and HTTP. Port 0 takes a free one
@@ -43,6 +46,10 @@ pub struct Args {
     #[arg(long = "remediator", env = "FLEETWARD_REMEDIATORS", value_name = "NAME=URL")]
     #[arg(value_parser = args::pair, value_delimiter = ',', hide_env_values = true)]
     remediators: Vec<(String, String)>,
+    /// Another server with OpenAI's API, which the LLM proxy serves at /upstreams/NAME/v1. Repeatable
+    #[arg(long = "upstream", env = "FLEETWARD_UPSTREAMS", value_name = "NAME=URL")]
+    #[arg(value_parser = args::pair, value_delimiter = ',', hide_env_values = true)]
+    upstreams: Vec<(String, String)>,
     /// The key that signs the ledger, the same for every replica [default: one made in the data folder]
     #[arg(long, env = "FLEETWARD_LEDGER_KEY_FILE", value_name = "FILE")]
     ledger_key_file: Option<PathBuf>,
@@ -50,7 +57,7 @@ pub struct Args {
     #[arg(long, env = "FLEETWARD_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     #[arg(ignore_case = true)]
     log_format: logs::Format,
-    /// Run only these of gateway, detector, gate and recorder. Repeatable [default: all]
+    /// Run only these of gateway, detector, gate, recorder and proxy. Repeatable [default: all]
     #[arg(long = "role", env = "FLEETWARD_ROLE", value_name = "ROLE", value_delimiter = ',')]
     roles: Vec<Role>,
     #[command(flatten)]
@@ -102,11 +109,12 @@ impl Args {
     pub async fn run(self, cx: &Context) -> Result {
         logs::to_stderr(self.log_format)?;
         let drain_delay = self.drain_delay;
+        let upstreams = Upstream::all(&self.upstreams, secrets::read, |why| miette!("{why}").into())?;
         let options = self.into_options(cx)?;
         // Listening from before the start, so that no signal falls between the two.
         let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;
-        let (mut server, console) = tokio::select! {
-            started = plane::start(options.clone()) => started.map_err(Report::new)?,
+        let (mut server, console, proxy) = tokio::select! {
+            started = plane::start(options.clone(), upstreams) => started.map_err(Report::new)?,
             () = signals.next() => return Ok(()),
         };
         // A plane must not stop because nobody reads its stdout.
@@ -118,6 +126,9 @@ impl Args {
         }
         let stop = async {
             server.drain(drain_delay.unwrap_or_else(|| usual_drain_delay(&options))).await;
+            if let Some(proxy) = proxy {
+                proxy.drain().await;
+            }
             server.stop().await;
         };
         tokio::select! {

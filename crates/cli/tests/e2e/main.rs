@@ -36,6 +36,7 @@ mod incident_loop;
 mod input;
 mod kill_switch;
 mod ledger;
+mod llm_proxy;
 mod memory;
 mod metrics;
 mod notifications;

@@ -179,7 +179,7 @@ impl Default for ReservationSettings {
 
 impl ReservationSettings {
     /// `usage`, with a default for each total that it leaves out.
-    pub(super) fn bound(&self, usage: Usage) -> Usage {
+    pub fn bound(&self, usage: Usage) -> Usage {
         let or = |stated, default: u32| if stated == 0 { default.into() } else { stated };
         Usage {
             input_tokens: or(usage.input_tokens, self.input_tokens),

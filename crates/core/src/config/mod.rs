@@ -1,6 +1,7 @@
 //! The configuration file: what it may say, and which settings a given agent gets.
 
 mod error;
+mod proxy;
 mod values;
 mod written;
 
@@ -14,6 +15,7 @@ use serde::Deserialize;
 
 pub use self::error::ConfigError;
 pub use self::error::parse as parse_yaml;
+pub use self::proxy::ProxySettings;
 pub use self::values::{Fraction, Period};
 use self::written::Written;
 use crate::budget::{Budgets, ReservationSettings};
@@ -130,6 +132,7 @@ struct File {
     reservations: ReservationSettings,
     prices: Prices,
     retention: Retention,
+    proxy: ProxySettings,
     fleet: FleetSettings,
     notifications: Notifications,
     limits: Limits,
@@ -167,6 +170,7 @@ pub struct Config {
     pub reservations: ReservationSettings,
     pub prices: Prices,
     pub retention: Retention,
+    pub proxy: ProxySettings,
     pub fleet: FleetSettings,
     pub notifications: Notifications,
     pub limits: Limits,
@@ -217,6 +221,7 @@ impl Config {
             reservations: file.reservations,
             prices: file.prices,
             retention: file.retention,
+            proxy: file.proxy,
             fleet: file.fleet,
             notifications: file.notifications,
             limits: file.limits,

@@ -44,11 +44,12 @@ pub(crate) struct Served {
     probes: Router,
 }
 
-/// A replica that is no gateway serves only the probes.
+/// A replica that is no gateway serves only the probes and `proxy_routes`.
 pub(crate) fn routes(
     plane: &Arc<Plane>,
     gateway: Option<Arc<Gateway>>,
     more_routes: impl FnOnce(&Operator) -> Router,
+    proxy_routes: Option<Router>,
 ) -> Result<Served, tonic_reflection::server::Error> {
     let (health, health_service) = tonic_health::server::health_reporter();
     let reflection = || {
@@ -59,7 +60,7 @@ pub(crate) fn routes(
             .with_service_name(fleetward_proto::operator_server::SERVICE_NAME)
             .with_service_name(tonic_health::pb::health_server::SERVICE_NAME)
     };
-    let has_callers = gateway.is_some();
+    let has_callers = gateway.is_some() || proxy_routes.is_some();
     let mut grpc = Routes::new(health_service);
     let mut json = Router::new();
     if let Some(gateway) = gateway {
@@ -77,6 +78,7 @@ pub(crate) fn routes(
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
     }
+    let json = json.merge(proxy_routes.unwrap_or_default());
     let json = json.layer(axum::middleware::map_response_with_state(Arc::clone(plane), last_call));
     let probes = Router::new()
         .route("/healthz", get(async || "ok\n"))

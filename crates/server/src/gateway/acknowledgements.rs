@@ -21,7 +21,7 @@ const SQL_DEADLINE: Duration = Duration::from_secs(10);
 pub(super) type Job = (Vec<Acknowledgement>, oneshot::Sender<Result<(), Arc<Error>>>);
 
 impl Gateway {
-    pub(crate) async fn acknowledge(
+    pub async fn acknowledge(
         &self,
         caller: &Caller,
         request: AcknowledgeRequest,

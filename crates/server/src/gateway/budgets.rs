@@ -101,6 +101,10 @@ impl Gateway {
         }
     }
 
+    pub(super) fn release(&self, reservation: String, decision: String) {
+        let _ = self.budgets.jobs.try_send(Job::Release { reservation, decision });
+    }
+
     /// Serves the queue until the plane stops.
     pub(crate) async fn keep_books(self: Arc<Self>) {
         self.budgets

@@ -89,11 +89,7 @@ fn conclude(mut answer: CheckResponse, grant: Option<Grant>) -> CheckResponse {
 }
 
 impl Gateway {
-    pub(crate) async fn check(
-        &self,
-        caller: &Caller,
-        request: CheckRequest,
-    ) -> Outcome<CheckResponse> {
+    pub async fn check(&self, caller: &Caller, request: CheckRequest) -> Outcome<CheckResponse> {
         let started = Instant::now();
         let CheckRequest { event, pending: mut events } = request;
         self.throttle(caller, if events.is_empty() { event.as_slice() } else { &events })?;

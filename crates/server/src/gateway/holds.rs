@@ -124,11 +124,7 @@ impl Gateway {
         Ok(hold::answer(&now, answer, &asked.call, &asked.content).0)
     }
 
-    pub(crate) async fn await_hold(
-        &self,
-        caller: &Caller,
-        request: AwaitHoldRequest,
-    ) -> Outcome<Hold> {
+    pub async fn await_hold(&self, caller: &Caller, request: AwaitHoldRequest) -> Outcome<Hold> {
         admit::required("id", &request.id)?;
         let until =
             Instant::now() + Duration::from_millis(request.wait_ms.into()).min(LONGEST_WAIT);

@@ -1,6 +1,7 @@
 //! The gateway: `emit` and `check`, onto which every way in is an adapter.
 
 mod acknowledgements;
+mod bookmarks;
 mod budgets;
 mod bulk;
 mod check;
@@ -10,6 +11,7 @@ mod ingest;
 mod lineage;
 mod memory;
 mod queue;
+mod proxied;
 mod rate;
 mod watch;
 mod watermarks;
@@ -47,6 +49,7 @@ pub struct Gateway {
     recorded: Watermarks,
     budgets: Queue<budgets::Job>,
     acknowledgements: Queue<acknowledgements::Job>,
+    bookmarks: bookmarks::Bookmarks,
 }
 
 impl Gateway {
@@ -60,6 +63,7 @@ impl Gateway {
             recorded: Watermarks::new(plane.backends.log.partitions()),
             budgets: Queue::default(),
             acknowledgements: Queue::default(),
+            bookmarks: bookmarks::Bookmarks::default(),
             plane,
         }
     }
@@ -103,22 +107,14 @@ impl Gateway {
         self.plane.shutdown.finished.run_until_cancelled(listen).await;
     }
 
-    pub(crate) async fn emit(
-        &self,
-        caller: &Caller,
-        request: EmitRequest,
-    ) -> Outcome<EmitResponse> {
+    pub async fn emit(&self, caller: &Caller, request: EmitRequest) -> Outcome<EmitResponse> {
         self.plane.intake.has_room()?;
         let _room = self.throttle(caller, &request.events)?.make_room(&request.events).await?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);
         Ok(emitted(&self.record(admitted).await?, rejected))
     }
 
-    pub(crate) async fn observe(
-        &self,
-        caller: &Caller,
-        request: EmitRequest,
-    ) -> Outcome<ObserveResponse> {
+    pub async fn observe(&self, caller: &Caller, request: EmitRequest) -> Outcome<ObserveResponse> {
         self.plane.intake.has_room()?;
         let room = self.throttle(caller, &request.events)?.make_room(&request.events).await?;
         let (admitted, rejected) = sort_out(self.admit(caller, request.events).await);

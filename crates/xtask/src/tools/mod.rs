@@ -112,6 +112,14 @@ pub const OPA: Tool = Tool {
     is_usable: |_| true,
 };
 
+pub const NGINX: Tool = Tool {
+    name: "nginx",
+    program: "nginx",
+    formula: "nginx",
+    installers: &[Conda("nginx"), Apt("nginx-light")],
+    is_usable: |_| true,
+};
+
 /// For the peers that need it.
 pub const NEWER_PYTHON: Tool = Tool {
     name: "Python 3.12",

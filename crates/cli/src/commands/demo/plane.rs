@@ -38,7 +38,7 @@ impl Plane {
             security: Default::default(),
             remediators: Default::default(),
         };
-        let (server, console) = plane::start(options).await.map_err(Report::new)?;
+        let (server, console, _) = plane::start(options, Vec::new()).await.map_err(Report::new)?;
         Ok(Self { server, console, folder })
     }
 

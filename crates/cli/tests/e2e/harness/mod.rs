@@ -20,7 +20,7 @@ pub use self::process::{ADMIN_TOKEN, Process};
 pub use self::stores::{Stores, service};
 
 /// Long enough for a loaded machine. Nothing waits this long unless it is broken.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 /// More planes than this at once only slow each other down.
 static PLANES: Semaphore = Semaphore::const_new(4);
 

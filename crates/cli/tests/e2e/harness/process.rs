@@ -49,6 +49,14 @@ impl Process {
         Self { roles, url: serve.url.clone(), serve }
     }
 
+    pub fn terminate(&mut self) {
+        self.serve.signal(Signal::TERM).unwrap();
+    }
+
+    pub async fn exit(&mut self) -> std::process::ExitStatus {
+        eventually("the server exits", async || self.serve.exit_status().unwrap()).await
+    }
+
     pub fn is_gateway(&self) -> bool {
         self.roles.is_empty() || self.roles.contains("gateway")
     }
@@ -66,12 +74,8 @@ impl Process {
 
     /// Sends SIGTERM, and waits for the drain.
     pub async fn stop(mut self) {
-        self.serve.signal(Signal::TERM).unwrap();
-        assert!(
-            eventually("the server ends", async || self.serve.exit_status().unwrap())
-                .await
-                .success()
-        );
+        self.terminate();
+        assert!(self.exit().await.success());
     }
 
     pub fn log(&self) -> String {

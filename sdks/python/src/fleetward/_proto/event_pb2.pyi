@@ -88,7 +88,7 @@ EVENT_KIND_CUSTOM: EventKind
 EVENT_KIND_OBSERVATION: EventKind
 
 class Event(_message.Message):
-    __slots__ = ("id", "kind", "agent", "version", "labels", "run", "parent", "lineage", "goal", "end_user", "tool", "call_id", "turn", "args", "result", "ok", "read_only", "duration_ms", "model", "provider", "usage", "cost_micros", "quality", "traceparent", "buffered_ms", "dropped_before", "at", "state", "working_folder", "contract", "preconditions", "hold", "output_violation", "logprobs", "attended", "tool_server", "changed_tools", "schema_violation", "relayed", "origin", "claims", "beliefs", "result_incomplete")
+    __slots__ = ("id", "kind", "agent", "version", "labels", "run", "parent", "lineage", "goal", "end_user", "tool", "call_id", "turn", "args", "result", "ok", "read_only", "duration_ms", "model", "provider", "usage", "usage_estimated", "cost_micros", "quality", "traceparent", "buffered_ms", "dropped_before", "at", "state", "working_folder", "contract", "preconditions", "hold", "output_violation", "logprobs", "attended", "tool_server", "changed_tools", "schema_violation", "relayed", "origin", "claims", "beliefs", "result_incomplete")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +117,7 @@ class Event(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     PROVIDER_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    USAGE_ESTIMATED_FIELD_NUMBER: _ClassVar[int]
     COST_MICROS_FIELD_NUMBER: _ClassVar[int]
     QUALITY_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
@@ -160,6 +161,7 @@ class Event(_message.Message):
     model: str
     provider: str
     usage: Usage
+    usage_estimated: bool
     cost_micros: int
     quality: float
     traceparent: str
@@ -182,7 +184,7 @@ class Event(_message.Message):
     claims: _containers.RepeatedCompositeFieldContainer[Claim]
     beliefs: _containers.RepeatedScalarFieldContainer[str]
     result_incomplete: bool
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., run: _Optional[str] = ..., parent: _Optional[str] = ..., lineage: _Optional[_Union[Lineage, _Mapping]] = ..., goal: _Optional[str] = ..., end_user: _Optional[str] = ..., tool: _Optional[str] = ..., call_id: _Optional[str] = ..., turn: _Optional[str] = ..., args: _Optional[_Union[Json, _Mapping]] = ..., result: _Optional[_Union[Json, _Mapping]] = ..., ok: _Optional[bool] = ..., read_only: _Optional[bool] = ..., duration_ms: _Optional[int] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., cost_micros: _Optional[int] = ..., quality: _Optional[float] = ..., traceparent: _Optional[str] = ..., buffered_ms: _Optional[int] = ..., dropped_before: _Optional[int] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[str] = ..., working_folder: _Optional[str] = ..., contract: _Optional[_Union[Contract, _Mapping]] = ..., preconditions: _Optional[_Union[Json, _Mapping]] = ..., hold: _Optional[str] = ..., output_violation: _Optional[str] = ..., logprobs: _Optional[_Iterable[float]] = ..., attended: _Optional[bool] = ..., tool_server: _Optional[str] = ..., changed_tools: _Optional[str] = ..., schema_violation: _Optional[str] = ..., relayed: _Optional[bool] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., claims: _Optional[_Iterable[_Union[Claim, _Mapping]]] = ..., beliefs: _Optional[_Iterable[str]] = ..., result_incomplete: _Optional[bool] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., run: _Optional[str] = ..., parent: _Optional[str] = ..., lineage: _Optional[_Union[Lineage, _Mapping]] = ..., goal: _Optional[str] = ..., end_user: _Optional[str] = ..., tool: _Optional[str] = ..., call_id: _Optional[str] = ..., turn: _Optional[str] = ..., args: _Optional[_Union[Json, _Mapping]] = ..., result: _Optional[_Union[Json, _Mapping]] = ..., ok: _Optional[bool] = ..., read_only: _Optional[bool] = ..., duration_ms: _Optional[int] = ..., model: _Optional[str] = ..., provider: _Optional[str] = ..., usage: _Optional[_Union[Usage, _Mapping]] = ..., usage_estimated: _Optional[bool] = ..., cost_micros: _Optional[int] = ..., quality: _Optional[float] = ..., traceparent: _Optional[str] = ..., buffered_ms: _Optional[int] = ..., dropped_before: _Optional[int] = ..., at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., state: _Optional[str] = ..., working_folder: _Optional[str] = ..., contract: _Optional[_Union[Contract, _Mapping]] = ..., preconditions: _Optional[_Union[Json, _Mapping]] = ..., hold: _Optional[str] = ..., output_violation: _Optional[str] = ..., logprobs: _Optional[_Iterable[float]] = ..., attended: _Optional[bool] = ..., tool_server: _Optional[str] = ..., changed_tools: _Optional[str] = ..., schema_violation: _Optional[str] = ..., relayed: _Optional[bool] = ..., origin: _Optional[_Union[Origin, _Mapping]] = ..., claims: _Optional[_Iterable[_Union[Claim, _Mapping]]] = ..., beliefs: _Optional[_Iterable[str]] = ..., result_incomplete: _Optional[bool] = ...) -> None: ...
 
 class Origin(_message.Message):
     __slots__ = ("source", "trust", "sensitivity")

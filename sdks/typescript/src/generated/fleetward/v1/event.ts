@@ -379,6 +379,7 @@ export interface Event {
   model?: string | undefined;
   provider?: string | undefined;
   usage?: Usage | undefined;
+  usageEstimated?: boolean | undefined;
   costMicros?: number | undefined;
   quality?: number | undefined;
   traceparent?: string | undefined;
@@ -484,6 +485,7 @@ function createBaseEvent(): Event {
     model: "",
     provider: "",
     usage: undefined,
+    usageEstimated: undefined,
     costMicros: undefined,
     quality: undefined,
     traceparent: "",
@@ -573,6 +575,9 @@ export const Event: MessageFns<Event> = {
     }
     if (message.usage !== undefined) {
       Usage.encode(message.usage, writer.uint32(170).fork()).join();
+    }
+    if (message.usageEstimated !== undefined) {
+      writer.uint32(480).bool(message.usageEstimated);
     }
     if (message.costMicros !== undefined) {
       writer.uint32(176).uint64(message.costMicros);
@@ -833,6 +838,14 @@ export const Event: MessageFns<Event> = {
             }
 
             message.usage = Usage.decode(reader, reader.uint32());
+            continue;
+          }
+          case 60: {
+            if (tag !== 480) {
+              break;
+            }
+
+            message.usageEstimated = reader.bool();
             continue;
           }
           case 22: {

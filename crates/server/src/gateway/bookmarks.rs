@@ -1,0 +1,122 @@
+//! Keeping the LLM proxy's bookmarks. Those that wait together are stored in one commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleetward_backends::Result;
+use fleetward_backends::sql::Bookmark;
+use fleetward_proto::Timestamp;
+use quick_cache::sync::Cache;
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use super::Gateway;
+use crate::api::Outcome;
+use crate::plane::within;
+
+/// When it is full, answers wait.
+const QUEUE: usize = 4096;
+const BATCH: usize = 512;
+const CACHED: usize = 50_000;
+const SQL_DEADLINE: Duration = Duration::from_secs(4);
+/// A conversation that is silent for longer becomes a new run.
+const KEPT: Duration = Duration::from_hours(24 * 30);
+const SWEEP_EVERY: Duration = Duration::from_mins(1);
+
+type Job = (Vec<Bookmark>, oneshot::Sender<()>);
+
+pub(super) struct Bookmarks {
+    jobs: mpsc::Sender<Job>,
+    waiting: Mutex<mpsc::Receiver<Job>>,
+    /// By key, for when the SQL store is down or was.
+    latest: Cache<String, Bookmark>,
+}
+
+impl Default for Bookmarks {
+    fn default() -> Self {
+        let (jobs, waiting) = mpsc::channel(QUEUE);
+        Self { jobs, waiting: Mutex::new(waiting), latest: Cache::new(CACHED) }
+    }
+}
+
+impl Gateway {
+    /// Returns once every replica can find them, or the store has failed.
+    pub async fn put_bookmarks(&self, bookmarks: Vec<Bookmark>) {
+        if bookmarks.is_empty() {
+            return;
+        }
+        for open in bookmarks.iter().filter(|it| !it.is_taken) {
+            self.bookmarks.latest.insert(open.key.clone(), open.clone());
+        }
+        let (done, stored) = oneshot::channel();
+        if self.bookmarks.jobs.send((bookmarks, done)).await.is_ok() {
+            let _ = stored.await;
+        }
+    }
+
+    /// The bookmark under the first of these keys that has one. If several runs got the same
+    /// answer, each request takes another of them.
+    pub async fn take_bookmark(&self, keys: &[String]) -> Outcome<Option<Bookmark>> {
+        let cached = || keys.iter().find_map(|key| self.bookmarks.latest.get(key));
+        match within(SQL_DEADLINE, "the SQL store", self.stored_bookmark(keys)).await {
+            Ok(stored) => Ok(stored.or_else(cached)),
+            Err(error) => cached().map(Some).ok_or_else(|| error.into()),
+        }
+    }
+
+    async fn stored_bookmark(&self, keys: &[String]) -> Result<Option<Bookmark>> {
+        let sql = &self.plane.backends.sql;
+        for key in keys {
+            let newest = sql.read().await?.newest_bookmarks(key).await?;
+            match &newest[..] {
+                [] => {}
+                [only] => return Ok(Some(only.clone())),
+                [last, ..] => {
+                    let open = sql.autocommit().await?.take_open_bookmark(key).await?;
+                    return Ok(open.or_else(|| Some(last.clone())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Serves the queue, and forgets old bookmarks, until the plane stops.
+    pub(crate) async fn keep_bookmarks(self: Arc<Self>) {
+        let sql = &self.plane.backends.sql;
+        let store = async {
+            let (mut waiting, mut batch) = (self.bookmarks.waiting.lock().await, Vec::new());
+            let finished = &self.plane.shutdown.finished;
+            while finished.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await.is_some()
+            {
+                if let Err(error) =
+                    within(SQL_DEADLINE, "the SQL store", self.store_bookmarks(&batch)).await
+                {
+                    tracing::warn!(%error, "only this replica will know these conversations");
+                }
+                batch.clear();
+            }
+            waiting.close();
+            while waiting.try_recv().is_ok() {}
+        };
+        let sweep = async || {
+            while sql.autocommit().await?.forget_bookmarks(Timestamp::now() - KEPT).await? {}
+            Ok(())
+        };
+        tokio::join!(store, self.plane.every(SWEEP_EVERY, "forgetting old bookmarks", sweep));
+    }
+
+    async fn store_bookmarks(&self, batch: &[Job]) -> Result<()> {
+        // In key order, so that two replicas cannot deadlock.
+        let mut sorted = BTreeMap::new();
+        for bookmark in batch.iter().flat_map(|(bookmarks, _)| bookmarks) {
+            sorted.insert((&bookmark.key, bookmark.at, &bookmark.run), bookmark);
+        }
+        self.plane
+            .backends
+            .sql
+            .autocommit()
+            .await?
+            .put_bookmarks(&Vec::from_iter(sorted.into_values()))
+            .await
+    }
+}
