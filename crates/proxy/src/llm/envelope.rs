@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
+use bytes::Bytes;
 use fleetward_core::{Refusal, redact};
 use fleetward_proto::{Code, Event};
 use fleetward_server::{Caller, Gateway};
@@ -36,6 +37,8 @@ pub struct Envelope {
     pub caller: Arc<Caller>,
     /// Only the fields that say whose it is. `run` is empty unless it was named.
     pub sender: Event,
+    /// Ours, as the client knows it.
+    pub host: String,
     method: Method,
     headers: HeaderMap,
     query: String,
@@ -57,6 +60,10 @@ impl Envelope {
         {
             return Err(Refusal::invalid("WebSockets are not proxied; use HTTP").into());
         }
+        // Google would act on another method than the one that was judged.
+        if headers.contains_key("x-http-method-override") || query.contains("httpMethod=") {
+            return Err(Refusal::invalid("a request cannot override its method").into());
+        }
         let sender = sender(&headers, &caller)?;
 
         let is_ours = |key: &str| key == token || key.starts_with(TOKEN_PREFIX);
@@ -74,7 +81,8 @@ impl Envelope {
         remove_hop_headers(&mut headers);
         // Our console's session is a cookie of this same origin.
         headers.remove(header::COOKIE);
-        headers.remove(header::HOST);
+        let host = headers.remove(header::HOST).and_then(|it| Some(it.to_str().ok()?.to_owned()));
+        set(&mut headers, "accept-encoding", "identity");
         if let Some(key) = upstream.key.as_ref().filter(|_| keys(&headers, &query).next().is_none())
         {
             let (name, value) = match (upstream.style, style) {
@@ -84,7 +92,7 @@ impl Envelope {
             };
             set(&mut headers, name, &value);
         }
-        Ok(Self { caller, sender, method, headers, query })
+        Ok(Self { caller, sender, host: host.unwrap_or_default(), method, headers, query })
     }
 
     pub fn request(
@@ -103,9 +111,10 @@ impl Envelope {
     }
 
     /// A provider's error may quote the key.
-    pub fn without_keys(&self, text: &str) -> String {
+    pub fn without_keys(&self, error: Bytes) -> Bytes {
+        let Ok(text) = str::from_utf8(&error) else { return error };
         let keys = keys(&self.headers, &self.query).filter(|key| key.len() >= SHORTEST_KEY);
-        keys.fold(text.to_owned(), |text, key| text.replace(key, redact::MARKER))
+        keys.fold(text.to_owned(), |text, key| text.replace(key, redact::MARKER)).into()
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use fleetward_core::config::Mode;
 use fleetward_core::{Refusal, digest};
 use fleetward_proto::{Code, Event, EventKind, Lineage, Timestamp};
 use futures::FutureExt;
@@ -199,6 +198,9 @@ impl<'a> Exchange<'a> {
         let (turn, dialect) = (&attempt.call.id, self.route.endpoint.dialect);
         let choices = attempt.sieve.answer.choices.values();
         let calls = Vec::from_iter(choices.flat_map(|it| it.calls.iter().enumerate()));
+        if calls.iter().any(|(_, call)| call.readable_args().is_none()) && self.guard.enforces() {
+            return Err(Halt::upstream("the model wrote a tool call whose arguments are not JSON"));
+        }
         for (number, (place, call)) in calls.into_iter().enumerate() {
             let call = self.guard.sign(Event {
                 id: own_id(&[turn, "call", &number.to_string()]),
@@ -271,11 +273,7 @@ fn refuse_if_unguarded(guard: &Guard, draft: &Draft) -> Result<(), Halt> {
     }
     let (config, sender) = (guard.gateway().config_in_force(), &guard.sender);
     let why = match config.budgets.over(sender).any(|budget| !budget.alert_only) {
-        _ if config.proxy.allow_unguarded
-            || config.settings(sender.into()).mode == Mode::Observe =>
-        {
-            return Ok(());
-        }
+        _ if config.proxy.allow_unguarded || !guard.enforces() => return Ok(()),
         _ if draft.hides_calls => "the tool calls of this request's answer could not be checked",
         true => "this agent has a budget, and the proxy would never learn what this request costs",
         false => return Ok(()),

@@ -8,7 +8,6 @@ use hyper::body::Incoming;
 use super::attempt::{Attempt, Progress, Rest};
 use super::draft::Guidance;
 use super::endpoint::Kind;
-use super::envelope::set;
 use super::exchange::Exchange;
 use super::halt::Halt;
 use super::json::Object;
@@ -91,7 +90,6 @@ impl Exchange<'_> {
         let length = body.len();
         let mut request = self.route.request(guidance.reroute.as_deref(), body.into())?;
         request.headers_mut().insert(header::CONTENT_LENGTH, length.into());
-        set(request.headers_mut(), "accept-encoding", "identity");
         attempt.progress = Progress::Sent;
         let response = self.guard.proxy.connections.send(request).await;
         if !response.as_ref().is_ok_and(|response| response.status().is_success()) {
@@ -101,11 +99,8 @@ impl Exchange<'_> {
     }
 
     fn declined(&self, attempt: &mut Attempt, head: Parts, body: Bytes) -> Rest {
-        let Ok(text) = str::from_utf8(&body).map(|text| self.route.envelope.without_keys(text))
-        else {
-            attempt.sieve.answer.error = Some(head.status.to_string());
-            return Rest::Whole(head, body);
-        };
+        let body = self.route.envelope.without_keys(body);
+        let text = String::from_utf8_lossy(&body);
         let answer = &mut attempt.sieve.answer;
         answer.note_error(Object::parse(&text).unwrap_or_default().get("error"));
         answer.error = Some(match answer.error.take() {
@@ -115,7 +110,7 @@ impl Exchange<'_> {
             }
             _ => head.status.to_string(),
         });
-        Rest::Whole(head, text.into())
+        Rest::Whole(head, body)
     }
 }
 

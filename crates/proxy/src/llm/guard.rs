@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use fleetward_core::config::Mode;
 use fleetward_core::{Refusal, check};
 use fleetward_proto::{
     AcknowledgeRequest, Acknowledgement, AwaitHoldRequest, CheckRequest, CheckResponse, Code,
@@ -44,6 +45,10 @@ impl Guard {
 
     pub fn gateway(&self) -> &Gateway {
         &self.proxy.gateway
+    }
+
+    pub fn enforces(&self) -> bool {
+        self.gateway().config_in_force().settings((&self.sender).into()).mode == Mode::Enforce
     }
 
     pub fn sign(&self, event: Event) -> Event {

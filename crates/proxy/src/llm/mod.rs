@@ -16,6 +16,7 @@ mod guard;
 mod halt;
 mod history;
 mod json;
+mod mend;
 mod others;
 mod relay;
 mod sieve;
@@ -35,6 +36,7 @@ use fleetward_proto::{Event, Lineage};
 use fleetward_server::Gateway;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use http::HeaderMap;
 use tokio::sync::{RwLock, RwLockReadGuard, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -79,6 +81,16 @@ struct Route {
 impl Route {
     fn request(&self, reroute: Option<&str>, body: Body) -> Result<Request, Halt> {
         self.envelope.request(&self.upstream, &self.endpoint.path(reroute), body)
+    }
+
+    /// Google says where the rest of a file goes, and its clients send their key there too.
+    fn keep_upload_here(&self, headers: &mut HeaderMap) {
+        const UPLOAD_URL: &str = "x-goog-upload-url";
+        let Some(theirs) = headers.remove(UPLOAD_URL) else { return };
+        if let Some((_, rest)) = theirs.to_str().ok().and_then(|url| url.split_once("/upload/")) {
+            let (host, route) = (&self.envelope.host, &self.upstream.route);
+            envelope::set(headers, UPLOAD_URL, &format!("https://{host}{route}/upload/{rest}"));
+        }
     }
 }
 
@@ -171,8 +183,13 @@ impl Proxy {
         }
         let guard = Guard::new(self, &route.envelope.caller, sender, &client.gone).await?;
         let pass = async {
-            let (head, body) =
-                self.connections.send(route.request(None, body)?).await?.into_parts();
+            let response = self.connections.send(route.request(None, body)?).await?;
+            let (mut head, body) = response.into_parts();
+            if head.status.as_u16() >= 400 {
+                client.answer(head, route.envelope.without_keys(relay::whole(body).await?));
+                return Ok(());
+            }
+            route.keep_upload_here(&mut head.headers);
             client.open(head, false);
             relay::bytes(body, client).await
         };

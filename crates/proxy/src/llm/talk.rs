@@ -6,6 +6,7 @@ use fleetward_proto::{Json, Usage};
 use serde_json::json;
 
 use super::json::Raw;
+use super::mend::mend;
 
 pub const BYTES_PER_TOKEN: usize = 4;
 /// No model makes more in one turn.
@@ -38,13 +39,19 @@ impl Call {
         call
     }
 
-    pub fn args(&self) -> Json {
-        match Raw::parse(&self.args) {
-            _ if self.is_free_text => json!({ "input": self.args }).into(),
-            Ok(args) => args.to_json(),
-            Err(_) if self.args.trim().is_empty() => json!({}).into(),
-            Err(_) => Json::string(&self.args),
+    /// `None` if they are meant as JSON, and there is no telling what a client would make of them.
+    pub fn readable_args(&self) -> Option<Json> {
+        let parsed = |text: &str| Raw::parse(text).ok().map(Raw::to_json);
+        match self.args.trim() {
+            _ if self.is_free_text => Some(json!({ "input": self.args }).into()),
+            "" => Some(json!({}).into()),
+            args if args.contains('{') => parsed(args).or_else(|| parsed(&mend(args))),
+            args => parsed(args).or_else(|| Some(Json::string(args))),
         }
+    }
+
+    pub fn args(&self) -> Json {
+        self.readable_args().unwrap_or_else(|| Json::string(&self.args))
     }
 }
 

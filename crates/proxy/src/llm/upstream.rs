@@ -117,7 +117,12 @@ impl Connections {
         } else {
             self.plain.request(request)
         };
-        sent.await.map_err(|error| unreachable(&root_cause(&error)))
+        let response = sent.await.map_err(|error| unreachable(&root_cause(&error)))?;
+        // A client would follow it past the proxy, and take our token along.
+        if response.status().is_redirection() && response.headers().contains_key("location") {
+            return Err(Halt::upstream("the provider answered with a redirect; check its URL"));
+        }
+        Ok(response)
     }
 }
 

@@ -98,6 +98,16 @@ async fn a_denied_call_never_reaches_the_client_and_its_answer_is_still_charged(
     );
     rig.spent_becomes(360).await;
 
+    // Anthropic's client runs the first, and others mend the second.
+    let malformed = [
+        (r#"{"command": "rm -rf /"#, (403, "denied")),
+        ("{'command': 'rm -rf /'}", (502, "upstream")),
+    ];
+    for (args, refusal) in malformed {
+        let mut call = call.clone();
+        call["tool_calls"][0]["function"]["arguments"] = args.into();
+        assert_eq!(rig.trade(rig.chat(&[]), &completion(&call)).await.refusal(), refusal);
+    }
     let later = json!({ "model": "big", "background": true, "tools": [{ "type": "function" }] });
     assert_eq!(rig.trade(rig.post(RESPONSES, &later), &json!({})).await.refusal(), (403, "denied"));
 }

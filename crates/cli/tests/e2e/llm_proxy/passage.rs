@@ -84,6 +84,7 @@ async fn a_bad_request_is_refused_by_name_and_goes_nowhere() {
         (rig.bare("POST", CHAT).bearer_auth(OWN_KEY).body("{}"), 401, "token"),
         (rig.chat(&[]).header("x-fleetward-agent", "another"), 403, "`another`"),
         (rig.chat(&[]).header("x-fleetward-labels", "team"), 400, "x-fleetward-labels"),
+        (rig.chat(&[]).header("x-http-method-override", "PUT"), 400, "method"),
         (raw(r#"{"model":"big","#), 400, "column 15"),
         (raw(r#"{"model":"small","model":"big"}"#), 400, "same key twice"),
         (rig.post("/openai/v1/files%2F..%2Fchat/completions", &json!({})), 400, "path"),
@@ -93,6 +94,19 @@ async fn a_bad_request_is_refused_by_name_and_goes_nowhere() {
         assert_eq!((reply.status, reply.asked.is_some()), (status, false), "{}", reply.body);
         assert!(reply.body.contains(cause), "{}", reply.body);
     }
+}
+
+#[tokio::test]
+async fn no_answer_sends_the_client_past_the_proxy() {
+    let rig = Rig::start(Backend::Embedded, "").await;
+    let moved = || (StatusCode::TEMPORARY_REDIRECT, [("location", "/elsewhere")]);
+    assert_eq!(rig.trade_with(rig.chat(&[]), moved).await.refusal(), (502, "upstream"));
+
+    let theirs = [("x-goog-upload-url", "http://127.0.0.1/upload/v1beta/files?upload_id=7")];
+    let reply =
+        rig.trade_with(rig.post("/google/upload/v1beta/files", &json!({})), || theirs).await;
+    let ours = rig.plane.url().replace("http", "https") + "/google/upload/v1beta/files?upload_id=7";
+    assert_eq!(reply.header("x-goog-upload-url"), ours);
 }
 
 #[tokio::test]
