@@ -20,7 +20,7 @@ pub async fn start(
         fleetward_console::routes(operator)
     };
     let proxy_routes = |gateway| proxy.insert(Proxy::new(gateway)).routes(upstreams);
-    let server = Server::start_with_proxy(options, console_routes, proxy_routes).await?;
+    let server = Server::start_with(options, console_routes, proxy_routes).await?;
     Ok((server, console, proxy))
 }
 

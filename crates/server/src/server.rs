@@ -64,19 +64,12 @@ pub struct Server {
 impl Server {
     /// Returns once the restrictions in force are loaded and calls are being answered.
     pub async fn start(options: Options) -> Result<Self, StartError> {
-        Self::start_with(options, |_| Router::new()).await
+        Self::start_with(options, |_| Router::new(), |_| Router::new()).await
     }
 
-    /// As [`start`](Self::start). A gateway also serves `more_routes`, such as the console's.
+    /// As [`start`](Self::start). A gateway also serves `more_routes`, such as the console's, and
+    /// the proxy role `proxy_routes`.
     pub async fn start_with(
-        options: Options,
-        more_routes: impl FnOnce(&Operator) -> Router,
-    ) -> Result<Self, StartError> {
-        Self::start_with_proxy(options, more_routes, |_| Router::new()).await
-    }
-
-    /// As [`start_with`](Self::start_with). The proxy role serves `proxy_routes`.
-    pub async fn start_with_proxy(
         options: Options,
         more_routes: impl FnOnce(&Operator) -> Router,
         proxy_routes: impl FnOnce(Arc<Gateway>) -> Router,

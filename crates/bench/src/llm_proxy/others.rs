@@ -24,8 +24,9 @@ pub async fn nginx(provider: &Provider, folder: &Path) -> Result<(Child, Target)
     let address = format!("127.0.0.1:{}", free_port()?);
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|it| format!("{it}_temp_path {it};"));
+    // With no master it stays whoever started it, but as root it looks `user` up.
     let config = format!(
-        "daemon off; master_process off; pid nginx.pid;
+        "daemon off; master_process off; pid nginx.pid; user root;
          events {{ worker_connections 8192; }}
          http {{
              access_log off; client_body_buffer_size 1m; {}

@@ -109,7 +109,7 @@ impl Args {
     pub async fn run(self, cx: &Context) -> Result {
         logs::to_stderr(self.log_format)?;
         let drain_delay = self.drain_delay;
-        let upstreams = Upstream::all(&self.upstreams, secrets::read, |why| miette!("{why}").into())?;
+        let upstreams = Upstream::all(&self.upstreams, secrets::read)?;
         let options = self.into_options(cx)?;
         // Listening from before the start, so that no signal falls between the two.
         let mut signals = Signals::new().into_diagnostic().wrap_err("cannot listen for signals")?;

@@ -12,6 +12,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use miette::{Report, miette};
 
 use super::halt::{Halt, Style};
 
@@ -40,17 +41,18 @@ pub struct Upstream {
 impl Upstream {
     /// The providers that are built in, and the compatible servers in `more`, by name and base URL.
     /// `setting` gives the value of an environment variable.
-    pub fn all(
+    pub fn all<E: From<Report>>(
         more: &[(String, String)],
-        setting: impl Fn(&str) -> Option<String>,
-    ) -> Result<Vec<Self>, String> {
+        setting: impl Fn(&str) -> Result<Option<String>, E>,
+    ) -> Result<Vec<Self>, E> {
         let variable = |name: &str, what: &str| {
             format!("FLEETWARD_{}_{what}", name.to_uppercase().replace('-', "_"))
         };
-        let built_in = PROVIDERS.map(|(name, route, base, style)| {
-            let base = setting(&variable(name, "URL")).unwrap_or_else(|| base.to_owned());
-            (name.to_owned(), route.to_owned(), base, style)
-        });
+        let mut built_in = Vec::new();
+        for (name, route, base, style) in PROVIDERS {
+            let base = setting(&variable(name, "URL"))?.unwrap_or_else(|| base.to_owned());
+            built_in.push((name.to_owned(), route.to_owned(), base, style));
+        }
         let added = more.iter().map(|(name, base)| {
             (name.clone(), format!("/upstreams/{name}/v1"), base.clone(), Style::OpenAi)
         });
@@ -61,20 +63,21 @@ impl Upstream {
                 || !name.chars().all(is_plain)
                 || all.iter().any(|it| it.name == name)
             {
-                return Err(format!(
+                return Err(miette!(
                     "the upstream `{name}` needs a name of its own, of a-z, 0-9 and -"
-                ));
+                )
+                .into());
             }
             let base = base.trim().trim_end_matches('/').to_owned();
             if !is_base_url(&base) {
-                return Err(format!(
-                    "the URL of the upstream `{name}` must be like https://HOST/PATH, with no user or query"
-                ));
+                return Err(miette!("the URL of the upstream `{name}` must be like https://HOST/PATH, with no user or query").into());
             }
             let key_variable = variable(&name, "API_KEY");
-            let key = setting(&key_variable);
+            let key = setting(&key_variable)?;
             if key.as_deref().is_some_and(|key| HeaderValue::from_str(key).is_err()) {
-                return Err(format!("{key_variable} has a character that no header can hold"));
+                return Err(
+                    miette!("{key_variable} has a character that no header can hold").into()
+                );
             }
             all.push(Self { name, route, base, style, key });
         }
@@ -152,8 +155,11 @@ mod tests {
 
     #[test]
     fn a_bad_upstream_is_named_and_its_url_is_not_shown() {
-        let error =
-            |name: &str, url: &str| Upstream::all(&[(name.into(), url.into())], |_| None).err();
+        let error = |name: &str, url: &str| {
+            Upstream::all(&[(name.into(), url.into())], |_| Ok(None))
+                .err()
+                .map(|error: Report| error.to_string())
+        };
         assert_eq!(error("local", " http://127.0.0.1:8000/v1/ "), None);
         for url in ["127.0.0.1:8000", "http://me:secret@127.0.0.1", "http://127.0.0.1?key=secret"] {
             assert!(
