@@ -72,9 +72,12 @@ async fn take(name: &str, target: &Target, process: Option<u32>) -> Result<Figur
     eprintln!("LLM proxy: {name}");
     ask(target, CONNECTIONS, WARM_UP).await?;
     // First, while the process holds little else.
-    let open = futures::stream::iter(0..STREAMS).map(|_| target.open_stream());
+    let open = futures::stream::iter(0..if target.holds_streams { STREAMS } else { 0 })
+        .map(|_| target.open_stream());
     let streams: Vec<_> = open.buffer_unordered(CONNECTIONS).try_collect().await?;
-    let kilobytes = process.and_then(|process| usage::kilobytes(process, "VmRSS"));
+    let kilobytes = process
+        .filter(|_| target.holds_streams)
+        .and_then(|process| usage::kilobytes(process, "VmRSS"));
     drop(streams);
     ask(target, CONNECTIONS, ASK_FOR).await?;
 

@@ -77,11 +77,11 @@ litellm_settings: {{ num_retries: 0, disable_hf_tokenizer_download: true }}",
         .envs(LOCAL_FILES.map(|file| (format!("LITELLM_LOCAL_{file}"), "True")))
         .envs([("LITELLM_TELEMETRY_DISABLED", "true"), ("LITELLM_MODE", "PRODUCTION")])
         .envs([("LITELLM_LOG", "ERROR"), ("LITELLM_MASTER_KEY", &key)])
-        // Its pool must hold all the streams.
-        .envs([("AIOHTTP_CONNECTOR_LIMIT", "0"), ("AIOHTTP_CONNECTOR_LIMIT_PER_HOST", "0")])
         .stdout(Stdio::null())
         .kill_on_drop(true)
         .spawn()?;
     until_healthy(&mut process, &format!("http://127.0.0.1:{port}/health/liveliness")).await?;
-    Ok((process, Target::new(&format!("http://127.0.0.1:{port}/v1"), &key)?))
+    let target = Target::new(&format!("http://127.0.0.1:{port}/v1"), &key)?;
+    // Set up like this, it stalls at about a hundred.
+    Ok((process, Target { holds_streams: false, ..target }))
 }

@@ -16,6 +16,8 @@ use super::guard::Guard;
 const OWN: &str = "llm";
 const RECORDER_WAIT: Duration = Duration::from_secs(2);
 const RECORDER_POLL: Duration = Duration::from_millis(10);
+/// Hurried any sooner, the recorder would never gather a batch.
+const HURRY_FROM: Duration = Duration::from_millis(20);
 const ALONE_RUNS: usize = 20_000;
 const ALONE_FOR: Duration = Duration::from_secs(10);
 
@@ -77,6 +79,9 @@ impl Others {
             let others = Self::of(events);
             if is_complete || others.are_known_absent(tools) || Instant::now() >= deadline {
                 return others;
+            }
+            if pause >= HURRY_FROM {
+                guard.gateway().hurry_recorder().await;
             }
             tokio::time::sleep(pause).await;
             pause += pause / 2;

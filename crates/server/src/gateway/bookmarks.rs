@@ -8,14 +8,13 @@ use fleetward_backends::Result;
 use fleetward_backends::sql::Bookmark;
 use fleetward_proto::Timestamp;
 use quick_cache::sync::Cache;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::Gateway;
+use super::queue::Queue;
 use crate::api::Outcome;
 use crate::plane::within;
 
-/// When it is full, answers wait.
-const QUEUE: usize = 4096;
 const BATCH: usize = 512;
 const CACHED: usize = 50_000;
 const SQL_DEADLINE: Duration = Duration::from_secs(4);
@@ -23,19 +22,18 @@ const SQL_DEADLINE: Duration = Duration::from_secs(4);
 const KEPT: Duration = Duration::from_hours(24 * 30);
 const SWEEP_EVERY: Duration = Duration::from_mins(1);
 
+/// Dropping the sender says that they are dealt with.
 type Job = (Vec<Bookmark>, oneshot::Sender<()>);
 
 pub(super) struct Bookmarks {
-    jobs: mpsc::Sender<Job>,
-    waiting: Mutex<mpsc::Receiver<Job>>,
+    queue: Queue<Job>,
     /// By key, for when the SQL store is down or was.
     latest: Cache<String, Bookmark>,
 }
 
 impl Default for Bookmarks {
     fn default() -> Self {
-        let (jobs, waiting) = mpsc::channel(QUEUE);
-        Self { jobs, waiting: Mutex::new(waiting), latest: Cache::new(CACHED) }
+        Self { queue: Queue::default(), latest: Cache::new(CACHED) }
     }
 }
 
@@ -49,7 +47,7 @@ impl Gateway {
             self.bookmarks.latest.insert(open.key.clone(), open.clone());
         }
         let (done, stored) = oneshot::channel();
-        if self.bookmarks.jobs.send((bookmarks, done)).await.is_ok() {
+        if self.bookmarks.queue.jobs.send((bookmarks, done)).await.is_ok() {
             let _ = stored.await;
         }
     }
@@ -83,21 +81,9 @@ impl Gateway {
     /// Serves the queue, and forgets old bookmarks, until the plane stops.
     pub(crate) async fn keep_bookmarks(self: Arc<Self>) {
         let sql = &self.plane.backends.sql;
-        let store = async {
-            let (mut waiting, mut batch) = (self.bookmarks.waiting.lock().await, Vec::new());
-            let finished = &self.plane.shutdown.finished;
-            while finished.run_until_cancelled(waiting.recv_many(&mut batch, BATCH)).await.is_some()
-            {
-                if let Err(error) =
-                    within(SQL_DEADLINE, "the SQL store", self.store_bookmarks(&batch)).await
-                {
-                    tracing::warn!(%error, "only this replica will know these conversations");
-                }
-                batch.clear();
-            }
-            waiting.close();
-            while waiting.try_recv().is_ok() {}
-        };
+        let finished = &self.plane.shutdown.finished;
+        let store =
+            self.bookmarks.queue.serve(finished, BATCH, |batch| self.store_bookmarks(batch));
         let sweep = async || {
             while sql.autocommit().await?.forget_bookmarks(Timestamp::now() - KEPT).await? {}
             Ok(())
@@ -105,18 +91,16 @@ impl Gateway {
         tokio::join!(store, self.plane.every(SWEEP_EVERY, "forgetting old bookmarks", sweep));
     }
 
-    async fn store_bookmarks(&self, batch: &[Job]) -> Result<()> {
+    async fn store_bookmarks(&self, batch: Vec<Job>) {
         // In key order, so that two replicas cannot deadlock.
         let mut sorted = BTreeMap::new();
         for bookmark in batch.iter().flat_map(|(bookmarks, _)| bookmarks) {
             sorted.insert((&bookmark.key, bookmark.at, &bookmark.run), bookmark);
         }
-        self.plane
-            .backends
-            .sql
-            .autocommit()
-            .await?
-            .put_bookmarks(&Vec::from_iter(sorted.into_values()))
-            .await
+        let (sql, sorted) = (&self.plane.backends.sql, Vec::from_iter(sorted.into_values()));
+        let store = async { sql.autocommit().await?.put_bookmarks(&sorted).await };
+        if let Err(error) = within(SQL_DEADLINE, "the SQL store", store).await {
+            tracing::warn!(%error, "only this replica will know these conversations");
+        }
     }
 }

@@ -58,6 +58,10 @@ impl Gateway {
         }
     }
 
+    pub async fn hurry_recorder(&self) {
+        self.plane.hurry_recorder().await;
+    }
+
     /// The id, kind, tool and time of a run's latest events on record, newest first.
     pub async fn latest_events(&self, agent: &str, run: &str) -> Outcome<Vec<Event>> {
         let sql = &self.plane.backends.sql;
