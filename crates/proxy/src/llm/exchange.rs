@@ -21,8 +21,6 @@ use super::sieve::Sieve;
 use super::thread::{News, Thread};
 use super::{Later, Proxy, Route, history, relay};
 
-const GOAL_BYTES: usize = 200;
-
 pub struct Exchange<'a> {
     pub(super) route: &'a Route,
     pub(super) client: &'a mut Client,
@@ -138,7 +136,8 @@ impl<'a> Exchange<'a> {
             model: self.draft.model.clone(),
             provider: self.route.upstream.name.clone(),
             usage: Some(self.draft.estimate),
-            goal: if is_first { headline(&self.news.words).to_owned() } else { String::new() },
+            // Whole, since it vouches for the addresses and accounts in it.
+            goal: if is_first { self.news.words.clone() } else { String::new() },
             ..Event::default()
         })
     }
@@ -153,7 +152,7 @@ impl<'a> Exchange<'a> {
         guidance.reroute.take_if(|_| !may_reroute);
         let mut attempt = Attempt {
             model: guidance.reroute.clone().unwrap_or_else(|| call.model.clone()),
-            call,
+            call: Event { goal: String::new(), ..call },
             decision: verdict.decision,
             sieve: Sieve::new(self.route.endpoint.dialect),
             progress: Progress::Unsent,
@@ -283,11 +282,4 @@ fn refuse_if_unguarded(guard: &Guard, draft: &Draft) -> Result<(), Halt> {
         format!("{why}; `proxy.allow_unguarded` lets such requests pass"),
     )
     .into())
-}
-
-/// The start of a prompt, in whole words, so that no secret is cut in two and missed.
-fn headline(words: &str) -> &str {
-    let line = words.trim_start().lines().next().unwrap_or_default();
-    let (start, rest) = line.split_at(line.floor_char_boundary(GOAL_BYTES));
-    if rest.is_empty() { start } else { start.rsplit_once(' ').map_or("", |(whole, _)| whole) }
 }
