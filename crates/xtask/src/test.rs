@@ -36,11 +36,16 @@ pub fn run(args: &[String]) -> Result<()> {
         .args(for_tests)
         .envs(services.urls().variables("FLEETWARD_TEST"))
         .run();
-    drop(services);
     // Arguments narrow the run to some Rust tests.
-    let outcome =
-        outcome.and_then(|()| if args.is_empty() { clients::check("test") } else { Ok(()) });
-    let outcome = outcome.and_then(|()| if args.is_empty() { faults::run(&[]) } else { Ok(()) });
+    let outcome = outcome.and_then(|()| {
+        if !args.is_empty() {
+            return Ok(());
+        }
+        clients::test_deployment(&services)?;
+        drop(services);
+        clients::check("test")?;
+        faults::run(&[])
+    });
     // Said last, where the test output cannot bury it.
     if !has_corpus {
         eprintln!("\nWARNING: {CORPUS} is not set, so the tests named `corpus` DID NOT RUN.");

@@ -95,6 +95,50 @@ pub const CHROMIUM: Tool = Tool {
     is_usable: |_| true,
 };
 
+// It comes with the controller manager.
+pub const KUBERNETES: Tool = Tool {
+    name: "Kubernetes's API server",
+    program: "kube-apiserver",
+    formula: "kubernetes-server",
+    installers: &[Conda("kubernetes-server=1.34")],
+    is_usable: |_| true,
+};
+
+pub const ETCD: Tool = Tool {
+    name: "etcd",
+    program: "etcd",
+    formula: "etcd",
+    installers: &[Conda("etcd"), Apt("etcd-server")],
+    is_usable: |_| true,
+};
+
+pub const HELM: Tool = Tool {
+    name: "Helm 4 or later",
+    program: "helm",
+    formula: "helm",
+    installers: &[Conda("kubernetes-helm=4")],
+    is_usable: |helm| {
+        let banner = Command::new(helm).args(["version", "--short"]).read();
+        banner.is_ok_and(|banner| major_version(&banner) >= Some(4))
+    },
+};
+
+pub const COMPOSE: Tool = Tool {
+    name: "Docker Compose",
+    program: "docker-compose",
+    formula: "docker-compose",
+    installers: &[Conda("docker-compose")],
+    is_usable: |_| true,
+};
+
+pub const SQLITE: Tool = Tool {
+    name: "SQLite's shell",
+    program: "sqlite3",
+    formula: "sqlite",
+    installers: &[Apt("sqlite3"), Conda("sqlite")],
+    is_usable: |_| true,
+};
+
 // Pinned, so that a new release's opinions cannot fail an unchanged tree.
 pub const BUF: Tool = Tool {
     name: "buf",
