@@ -195,6 +195,12 @@ impl Orders {
             ))
         })
         .await?;
+        if version < after {
+            tracing::error!(
+                changes = after - version,
+                "the SQL store has lost commits, and maybe kills; see docs/backups.md"
+            );
+        }
         *self.heard_at.lock() = Instant::now();
         let mut known = self.known.write();
         known.version = version;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
-use fleetward_backends::sql::Session;
+use fleetward_backends::sql::{Positions, Session};
+use fleetward_backends::{Error, Result};
 use fleetward_core::Config;
 use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
@@ -16,11 +16,25 @@ use crate::plane::Plane;
 use crate::recorder_pace::Pace;
 use crate::stage::{self, Stage};
 
-pub(crate) struct Recorder(Arc<Plane>, Pace);
+pub(crate) struct Recorder {
+    plane: Arc<Plane>,
+    pace: Pace,
+    committed: Positions,
+}
 
 impl Recorder {
     pub(crate) fn new(plane: Arc<Plane>) -> Self {
-        Self(plane, Pace::new())
+        Self { plane, pace: Pace::new(), committed: Positions::new() }
+    }
+
+    /// After a failover or a restore, the store may lack what it once committed. Going on from
+    /// here would leave that out for good, though the log still has it.
+    async fn ensure_nothing_was_lost(&self, session: &mut Session) -> Result<()> {
+        let stored = session.positions(Self::NAME).await?;
+        let lost = self.committed.iter().find(|(partition, committed)| {
+            stored.get(partition).map_or(0, |it| it.next_offset) < committed.next_offset
+        });
+        lost.map_or(Ok(()), |(partition, _)| Err(Error::Fenced(*partition)))
     }
 }
 
@@ -29,11 +43,17 @@ impl Stage for Recorder {
     const TOPIC: Topic = Topic::Events;
 
     async fn take(&mut self, partition: u32) -> Result<i64> {
-        Ok(stage::stored_progress(&self.0, Self::NAME, partition).await?.next_offset)
+        let stored = stage::stored_progress(&self.plane, Self::NAME, partition).await?;
+        self.committed.insert(partition, stored);
+        Ok(stored.next_offset)
+    }
+
+    fn forget(&mut self, partition: u32) {
+        self.committed.remove(&partition);
     }
 
     async fn rest(&mut self, started: Instant, records: usize) {
-        self.1.rest(&self.0, started, records).await;
+        self.pace.rest(&self.plane, started, records).await;
     }
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
@@ -41,7 +61,7 @@ impl Stage for Recorder {
         let mut lessons = Lessons::default();
         for stored in &batch {
             if let Some(Record { entry: Some(Entry::Admitted(mut admitted)) }) =
-                stage::decode::<Self, _>(&self.0, stored)
+                stage::decode::<Self, _>(&self.plane, stored)
             {
                 lessons.take_from(stored.offset, &mut admitted);
                 // A check that is asked again is one event, but each answer is its own decision.
@@ -54,15 +74,18 @@ impl Stage for Recorder {
             }
         }
         let positions = stage::positions_after(&batch);
-        let mut session = self.0.backends.sql.transaction().await?;
+        let mut session = self.plane.backends.sql.transaction().await?;
+        self.ensure_nothing_was_lost(&mut session).await?;
         session.advance(Self::NAME, &positions).await?;
+        // If the commit fails, the partitions are taken anew.
+        self.committed.extend(&positions);
         let new = session.insert_events(events).await?;
         let events: Vec<_> = new.iter().filter_map(|admitted| admitted.event.as_ref()).collect();
         let new_runs = session.count_into_runs(&events).await?;
         session.count_into_spend(&events).await?;
         session.tally(&new, &new_runs).await?;
-        session.insert_verdicts(self.0.backends.sql.keys(), &verdicts).await?;
-        let config = self.0.config.load_full();
+        session.insert_verdicts(self.plane.backends.sql.keys(), &verdicts).await?;
+        let config = self.plane.config.load_full();
         lessons.store(&mut session, &new, &config.policy.memory).await?;
         if config.budgets.is_empty() {
             return session.commit().await;
@@ -73,7 +96,7 @@ impl Stage for Recorder {
         let recorded = positions
             .into_iter()
             .map(|(partition, at)| Watermark { partition, next_offset: at.next_offset });
-        self.0.signal(Signal { recorded: recorded.collect(), ..Signal::default() }).await;
+        self.plane.signal(Signal { recorded: recorded.collect(), ..Signal::default() }).await;
         Ok(())
     }
 }
