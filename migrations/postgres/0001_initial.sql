@@ -44,6 +44,8 @@ CREATE TABLE run_records (
     cost_micros bigint NOT NULL,
     scores bigint NOT NULL,
     score_sum double precision NOT NULL,
+    -- From a source marked secret, so judges are shown no content of its tree.
+    read_secrets boolean NOT NULL DEFAULT FALSE,
     PRIMARY KEY (run, agent)
 );
 CREATE INDEX runs_by_root ON run_records (root);
@@ -273,6 +275,9 @@ CREATE INDEX findings_by_run ON finding_records (run);
 CREATE INDEX findings_by_time ON finding_records (at);
 CREATE INDEX findings_by_utc ON finding_records (utc(at));
 CREATE INDEX findings_with_content ON finding_records (at) WHERE reason <> '[removed]';
+
+-- `day` is counted from 1970, in UTC.
+CREATE TABLE judge_spend (judge text NOT NULL, day bigint NOT NULL, tokens bigint NOT NULL, PRIMARY KEY (judge, day));
 
 CREATE TABLE restriction_records (
     id text PRIMARY KEY,
@@ -684,7 +689,7 @@ COMMENT ON COLUMN findings.run IS 'The run''s id. With `agent` it names a run.';
 COMMENT ON COLUMN findings.at IS 'When.';
 COMMENT ON COLUMN findings.source IS 'The detector or program that raised it.';
 COMMENT ON COLUMN findings.dimension IS 'What is wrong, such as loop, cost, errors or drift.';
-COMMENT ON COLUMN findings.status IS 'degraded or failing.';
+COMMENT ON COLUMN findings.status IS 'degraded or failing, or from a judge also healthy or unknown.';
 COMMENT ON COLUMN findings.confidence IS 'From 0 to 1.';
 COMMENT ON COLUMN findings.reason IS 'One sentence; `[removed]` once expired or erased.';
 COMMENT ON COLUMN findings.event IS 'The id of the event that raised it.';

@@ -37,6 +37,8 @@ CREATE TABLE run_records (
     cost_micros integer NOT NULL,
     scores integer NOT NULL,
     score_sum real NOT NULL,
+    -- From a source marked secret, so judges are shown no content of its tree.
+    read_secrets boolean NOT NULL DEFAULT FALSE,
     PRIMARY KEY (run, agent)
 );
 CREATE INDEX runs_by_root ON run_records (root);
@@ -215,6 +217,9 @@ CREATE INDEX findings_by_run ON finding_records (run);
 CREATE INDEX findings_by_time ON finding_records (at);
 CREATE INDEX findings_by_utc ON finding_records (strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch'));
 CREATE INDEX findings_with_content ON finding_records (at) WHERE reason <> '[removed]';
+
+-- `day` is counted from 1970, in UTC.
+CREATE TABLE judge_spend (judge text NOT NULL, day integer NOT NULL, tokens integer NOT NULL, PRIMARY KEY (judge, day));
 
 CREATE TABLE restriction_records (
     id text PRIMARY KEY,
@@ -599,7 +604,7 @@ SELECT
     strftime('%Y-%m-%d %H:%M:%f', at / 1e6, 'unixepoch') AS at, -- When.
     source, -- The detector or program that raised it.
     dimension, -- What is wrong, such as loop, cost, errors or drift.
-    status, -- degraded or failing.
+    status, -- degraded or failing, or from a judge also healthy or unknown.
     confidence, -- From 0 to 1.
     reason, -- One sentence; `[removed]` once expired or erased.
     event, -- The id of the event that raised it.

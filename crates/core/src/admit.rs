@@ -325,7 +325,7 @@ fn keep(value: &Value, limit: usize) -> Json {
     }
 }
 
-fn cut(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
+pub(crate) fn cut(text: &str, limit: usize) -> std::borrow::Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }

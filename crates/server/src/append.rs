@@ -16,10 +16,11 @@ use crate::plane::{Plane, within};
 pub(crate) const STATE_DEADLINE: Duration = Duration::from_millis(500);
 
 /// Whether a later check of the same run waits for the detectors to read this. Checks do not wait
-/// for each other, but a refusal is a result.
+/// for each other, nor for judges, but a refusal is a result.
 pub(crate) fn is_awaited(entry: &Entry) -> bool {
     match entry {
         Entry::Admitted(Admitted { decision: Some(check), .. }) => is_refusal_of_the_call(check),
+        Entry::Reported(finding) => finding.judge.is_empty(),
         _ => true,
     }
 }

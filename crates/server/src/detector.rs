@@ -9,6 +9,7 @@ use fleetward_backends::state::{Changes, Claim, Fence, State};
 use fleetward_backends::{Error, Result};
 use fleetward_core::Config;
 use fleetward_core::detect::Windows;
+use fleetward_core::judge::Question;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{Notice, Position, Progress, Record, Timestamp};
 use prost::Message;
@@ -16,6 +17,7 @@ use tokio::time::Instant;
 
 use crate::append::is_awaited;
 use crate::gate::Gate;
+use crate::judges::Judges;
 use crate::plane::Plane;
 use crate::recorder::Recorder;
 use crate::stage::{self, Stage};
@@ -30,6 +32,7 @@ const RELEASE_EVERY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Detector {
     plane: Arc<Plane>,
+    judges: Arc<Judges>,
     partitions: BTreeMap<u32, Partition>,
 }
 
@@ -51,8 +54,8 @@ struct Partition {
 }
 
 impl Detector {
-    pub(crate) fn new(plane: Arc<Plane>) -> Self {
-        Self { plane, partitions: BTreeMap::new() }
+    pub(crate) fn new(plane: Arc<Plane>, judges: Arc<Judges>) -> Self {
+        Self { plane, judges, partitions: BTreeMap::new() }
     }
 
     /// With no stored windows: far enough back to rebuild those of live runs, and never past
@@ -165,7 +168,13 @@ impl Stage for Detector {
                 let entry = stage::decode::<Self, Record>(&self.plane, stored)
                     .and_then(|record| record.entry);
                 let position = Position { partition: stored.partition, offset: stored.offset };
-                partition.read(Reading { position, at }, entry, &config, &self.plane.traces);
+                partition.read(
+                    Reading { position, at },
+                    entry,
+                    &config,
+                    &self.plane.traces,
+                    &self.judges,
+                );
             }
         }
         self.publish(|partition| partition.urgent).await?;
@@ -179,7 +188,14 @@ impl Stage for Detector {
 }
 
 impl Partition {
-    fn read(&mut self, reading: Reading, entry: Option<Entry>, config: &Config, traces: &Traces) {
+    fn read(
+        &mut self,
+        reading: Reading,
+        entry: Option<Entry>,
+        config: &Config,
+        traces: &Traces,
+        judges: &Judges,
+    ) {
         let offset = reading.position.offset;
         self.next_offset = offset + 1;
         let Some(entry) = entry else { return };
@@ -191,6 +207,9 @@ impl Partition {
                     .max(admitted.event.as_ref().and_then(|event| event.at).unwrap_or_default());
                 let mut findings = self.windows.observe(&admitted, config);
                 traces.detected(&admitted, reading, &mut findings);
+                if let Some((event, place)) = admitted.event.as_ref().zip(self.windows.place()) {
+                    judges.file(Question::raised(event, offset, place, &findings, config));
+                }
                 (findings, None)
             }
             Entry::Resumed(resumed) => {

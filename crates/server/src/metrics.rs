@@ -64,6 +64,8 @@ pub(crate) struct Metrics {
     pub(crate) ruling_seconds: Histogram,
     pub(crate) kill_seconds: Histogram,
     pub(crate) lost: Counter,
+    pub(crate) judged: CounterBy,
+    pub(crate) judge_tokens: Counter,
     pub(crate) spans: CounterBy,
     pub(crate) admitted: Counter,
     pub(crate) rejected: CounterBy,
@@ -138,6 +140,20 @@ impl Metrics {
                 all,
                 "events_lost",
                 "Events that senders say they dropped",
+                Counter::default(),
+            ),
+            judged: CounterBy::new(all, "judge_questions", "outcome", "Questions for judges")
+                .starting_at_zero(&[
+                    "answered",
+                    "unknown",
+                    "over_budget",
+                    "dropped",
+                    "nothing_to_show",
+                ]),
+            judge_tokens: register(
+                all,
+                "judge_tokens",
+                "Tokens spent on judges",
                 Counter::default(),
             ),
             spans: CounterBy::new(all, "spans", "outcome", "Spans exported or dropped")

@@ -34,6 +34,9 @@ fn parse(path: &Path, text: &Text, options: &Options) -> Result<Config, StartErr
     if options.roles.contains(&Role::Gate) {
         check_secrets(&config.notifications).map_err(StartError::Setup)?;
     }
+    if options.roles.contains(&Role::Detector) {
+        crate::judges::check_keys(&config.judges).map_err(StartError::Setup)?;
+    }
     match config.remediators.iter().find(|name| !options.remediators.contains_key(*name)) {
         None => Ok(config),
         Some(name) => Err(StartError::Setup(format!(

@@ -15,6 +15,7 @@ use crate::auth::Tokens;
 use crate::detector::Detector;
 use crate::gate::{Gate, Notifier, Remediation};
 use crate::gateway::{Gateway, Ingest};
+use crate::judges::Judges;
 use crate::listener::Listener;
 use crate::metrics::Metrics;
 use crate::orders::Orders;
@@ -116,9 +117,12 @@ impl Server {
                     server.spawn_infallible(Arc::clone(&own).keep_bookmarks());
                     proxy = Some(own);
                 }
-                Role::Detector => server.spawn(|plane| async move {
-                    stage::run(&plane, Detector::new(Arc::clone(&plane))).await
-                }),
+                Role::Detector => {
+                    let judges = Judges::new(Arc::clone(&plane));
+                    let detector = Detector::new(Arc::clone(&plane), Arc::clone(&judges));
+                    server.spawn(|plane| async move { stage::run(&plane, detector).await });
+                    server.spawn_infallible(judges.run());
+                }
                 Role::Recorder => {
                     server.spawn(|plane| async move {
                         stage::run(&plane, Recorder::new(Arc::clone(&plane))).await

@@ -135,7 +135,7 @@ impl Session {
     }
 }
 
-fn with_content(row: &Row) -> Result<Admitted> {
+pub(super) fn with_content(row: &Row) -> Result<Admitted> {
     let mut admitted: Admitted = row.message(0)?;
     if let Some(event) = &mut admitted.event {
         event.args = row.get::<Option<String>>(1)?.map(|text| Json { text });

@@ -15,6 +15,7 @@ mod escalations;
 mod events;
 mod holds;
 mod incidents;
+mod judging;
 mod ledger;
 mod notifications;
 mod outbox;

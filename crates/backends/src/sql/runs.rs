@@ -1,6 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use fleetward_proto::{Event, EventKind, ExportRequest, ListRunsRequest, Run, RunState, Timestamp};
+use fleetward_proto::{
+    Event, EventKind, ExportRequest, ListRunsRequest, Run, RunState, Sensitivity, Timestamp,
+};
 use prost::Message;
 
 use super::query::{Select, unless_empty};
@@ -9,7 +11,8 @@ use super::{Param, Session, params};
 use crate::Result;
 
 const TARGET: &str = "run_records (run, agent, root, parent, version, labels, body, goal, end_user, announced,
-                                   started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, scores, score_sum)";
+                                   started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, scores, score_sum,
+                                   read_secrets)";
 const SELECT: &str = "SELECT body, goal, started_at, last_seen_at, ended_at, events, failures, tokens, cost_micros, score_sum / nullif(scores, 0),
                           (SELECT string_agg(model, ',' ORDER BY model) FROM run_models m WHERE m.run = r.run AND m.agent = r.agent), end_user
                       FROM run_records r";
@@ -28,6 +31,7 @@ struct Totals<'a> {
     cost_micros: u64,
     scores: u64,
     score_sum: f64,
+    read_secrets: bool,
 }
 
 impl<'a> Totals<'a> {
@@ -45,6 +49,7 @@ impl<'a> Totals<'a> {
             cost_micros: 0,
             scores: 0,
             score_sum: 0.0,
+            read_secrets: false,
         }
     }
 
@@ -57,6 +62,8 @@ impl<'a> Totals<'a> {
         self.announced |= event.kind() == EventKind::RunStarted;
         self.last_seen_at = self.last_seen_at.max(event.at);
         self.ended_at = event.at.filter(|_| event.kind() == EventKind::RunEnded);
+        self.read_secrets |=
+            event.origin.as_ref().is_some_and(|it| it.sensitivity() == Sensitivity::Secret);
         self.events += 1;
         self.failures += u64::from(event.failed());
         self.scores += u64::from(event.quality.is_some());
@@ -94,6 +101,7 @@ impl<'a> Totals<'a> {
             self.cost_micros,
             self.scores,
             self.score_sum,
+            self.read_secrets,
         ])
     }
 }
@@ -122,6 +130,7 @@ impl Session {
                                            THEN excluded.last_seen_at ELSE run_records.last_seen_at END,
                        started_at = CASE WHEN run_records.events = 0 THEN excluded.started_at ELSE run_records.started_at END,
                        announced = run_records.announced OR excluded.announced,
+                       read_secrets = run_records.read_secrets OR excluded.read_secrets,
                        ended_at = excluded.ended_at,
                        events = run_records.events + excluded.events,
                        failures = run_records.failures + excluded.failures,

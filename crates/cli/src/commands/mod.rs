@@ -17,6 +17,7 @@ mod flag;
 mod hook;
 mod incidents;
 mod init;
+mod judges;
 mod ledger;
 mod mcp;
 mod migrate;
@@ -97,6 +98,9 @@ pub enum Command {
     Erase(erase::Args),
     /// Show how each detector's remedies have turned out
     Detectors,
+    /// Try the configured judges, with no server
+    #[command(subcommand)]
+    Judges(judges::Command),
     /// Hand the gate a finding from a detector of your own
     Flag(flag::Args),
     /// Put recorded runs through the detectors and the gate, with no server
@@ -162,6 +166,7 @@ impl Command {
             Self::Decisions(args) => args.run(cx).await,
             Self::Sql(args) => args.run(cx).await,
             Self::Erase(args) => args.run(cx).await,
+            Self::Judges(command) => command.run(cx).await,
             Self::Detectors => detectors::run(cx).await,
             Self::Flag(args) => args.run(cx).await,
             Self::Report(args) => args.run(cx).await,

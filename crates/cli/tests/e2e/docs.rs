@@ -8,6 +8,7 @@ const PAGES: &[&str] = &[
     include_str!("../../../../docs/approvals.md"),
     include_str!("../../../../docs/configuration.md"),
     include_str!("../../../../docs/gate.md"),
+    include_str!("../../../../docs/judges.md"),
     include_str!("../../../../docs/memory.md"),
     include_str!("../../../../docs/retention.md"),
     include_str!("../../../../docs/sql.md"),

@@ -34,6 +34,7 @@ mod harness;
 mod holds;
 mod incident_loop;
 mod input;
+mod judges;
 mod kill_switch;
 mod ledger;
 mod llm_proxy;

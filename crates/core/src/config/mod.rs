@@ -22,6 +22,7 @@ use crate::budget::{Budgets, ReservationSettings};
 use crate::detect::DetectorSettings;
 use crate::fleet::{AgentLimits, FleetSettings};
 use crate::gate::GateSettings;
+use crate::judge::{Judges, Judging};
 use crate::notify::Notifications;
 use crate::policy::Policy;
 use crate::prices::Prices;
@@ -40,6 +41,7 @@ pub struct Settings {
     pub detectors: DetectorSettings,
     pub agent_limits: AgentLimits,
     pub gate: GateSettings,
+    pub judging: Judging,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -135,8 +137,15 @@ struct File {
     proxy: ProxySettings,
     fleet: FleetSettings,
     notifications: Notifications,
+    judges: Judges,
     limits: Limits,
     remediation: Remediation,
+}
+
+impl File {
+    fn all_settings(&self) -> impl Iterator<Item = &Settings> {
+        std::iter::once(&self.defaults).chain(self.overrides.iter().map(|layer| &layer.set))
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -173,6 +182,7 @@ pub struct Config {
     pub proxy: ProxySettings,
     pub fleet: FleetSettings,
     pub notifications: Notifications,
+    pub judges: Judges,
     pub limits: Limits,
     pub remediation: Remediation,
     /// Every remediator that the file names, but for its own webhooks.
@@ -195,7 +205,10 @@ impl Config {
     pub fn parse(name: &str, yaml: &str) -> Result<Self, ConfigError> {
         let yaml = yaml.trim_start_matches('\u{feff}');
         let file: Option<File> = error::parse(name, yaml)?;
-        let mut config = Self::new(file.unwrap_or_default(), &Written::parse(name, yaml)?);
+        let file = file.unwrap_or_default();
+        let judges_used = file.all_settings().filter_map(|it| it.judging.judge.as_deref());
+        file.judges.check(judges_used).map_err(|why| ConfigError::new(name, yaml, None, &why))?;
+        let mut config = Self::new(file, &Written::parse(name, yaml)?);
         // With no place given no line is quoted, and the fault may be a pasted secret.
         config.notifications.check(&config.remediators).map_err(|why| {
             ConfigError::new(name, yaml, None, &format!("under `notifications`: {why}"))
@@ -211,11 +224,9 @@ impl Config {
     }
 
     fn new(file: File, written: &Written) -> Self {
-        let all_settings =
-            std::iter::once(&file.defaults).chain(file.overrides.iter().map(|layer| &layer.set));
         Self {
             version: ids::derive("cfg", &[&written.to_string()]),
-            remediators: all_settings.filter_map(|settings| settings.remediator.clone()).collect(),
+            remediators: file.all_settings().filter_map(|it| it.remediator.clone()).collect(),
             policy: file.policy,
             budgets: file.budgets,
             reservations: file.reservations,
@@ -224,6 +235,7 @@ impl Config {
             proxy: file.proxy,
             fleet: file.fleet,
             notifications: file.notifications,
+            judges: file.judges,
             limits: file.limits,
             remediation: file.remediation,
             defaults: Arc::new(file.defaults),

@@ -43,4 +43,4 @@ pub use self::stepper::StepKind;
 pub(crate) use self::stepper::Stepper;
 pub use self::table::Unreadable;
 pub use self::trend::{Direction, Trend};
-pub use self::windows::Windows;
+pub use self::windows::{Place, Windows};

@@ -39,6 +39,7 @@ pub(super) struct Run {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Memory {
+    steps: u32,
     stepper: Stepper,
     open_calls: OpenCalls,
     attempts: Attempts,
@@ -134,6 +135,10 @@ impl Run {
         self.steps
     }
 
+    pub(super) fn fresh_steps(&self) -> u32 {
+        self.memory.steps
+    }
+
     /// The step that this event completes, if it does.
     pub(super) fn step<'a>(
         &mut self,
@@ -155,6 +160,7 @@ impl Run {
         }
         let kind = kind?;
         self.steps = self.steps.saturating_add(1);
+        memory.steps = memory.steps.saturating_add(1);
 
         let Request { name, call, turn, turn_is_named } =
             Request::of(event, digest, names.call.as_ref());

@@ -15,6 +15,16 @@ use crate::admit::heard;
 const RUN: u8 = b'r';
 const TREE: u8 = b't';
 
+/// Where an event stands in its run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The step that it is part of, counted from 1.
+    pub step: u32,
+    pub completes: bool,
+    /// The steps completed since the run began or was resumed.
+    pub fresh_steps: u32,
+}
+
 /// The windows of the live runs of one partition.
 ///
 /// Call [`Self::observe`] and [`Self::resume`] in the order of the log. The other calls may come
@@ -24,6 +34,7 @@ pub struct Windows {
     runs: Table<Run>,
     trees: Table<Tree>,
     added: Vec<Box<dyn AnyDetector>>,
+    place: Option<Place>,
     /// These spare an allocation for each look-up.
     run_key: Vec<u8>,
     tree_key: Vec<u8>,
@@ -55,6 +66,7 @@ impl Windows {
     /// Reads the partition's next event. The findings depend only on the events so far.
     pub fn observe(&mut self, admitted: &Admitted, config: &Config) -> Vec<Finding> {
         let mut findings = Vec::new();
+        self.place = None;
         let check = admitted.decision.as_ref();
         let Some(event) = admitted.event.as_ref().filter(|_| !is_held_back(check)) else {
             return findings;
@@ -78,6 +90,8 @@ impl Windows {
         let mut names = Names::default();
         let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
         let (step, started) = (step.as_ref(), run.started());
+        let (completes, fresh_steps) = (step.is_some(), run.fresh_steps());
+        self.place = Some(Place { step: step_number, completes, fresh_steps });
         let seen = Seen { event, digest, step, step_number, at, first, started, settings };
         run.examine(Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
         let seen = Seen { settings: root_settings.as_deref().unwrap_or(settings), ..seen };
@@ -93,6 +107,11 @@ impl Windows {
             }
         }
         findings
+    }
+
+    /// Of the event last observed, unless that was passed over.
+    pub fn place(&self) -> Option<Place> {
+        self.place
     }
 
     /// Gives a run a fresh start, and its tree too if it is a root. Step numbers carry on.

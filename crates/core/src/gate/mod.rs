@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::settings::Plan;
 pub use self::settings::{GateSettings, Remedy, Response};
 use crate::config::{Mode, Settings};
+use crate::judge::Then;
 use crate::{Config, ids};
 
 /// Who the gate's decisions and orders are from.
@@ -29,6 +30,8 @@ pub struct Case {
     /// The gate has paused the run, so further findings add nothing.
     contained: bool,
     by_dimension: BTreeMap<String, Climb>,
+    /// When a person last let the run go on. Judges may still be answering about earlier steps.
+    resumed_at: Option<Timestamp>,
 }
 
 /// How far up one ladder a run is.
@@ -83,6 +86,10 @@ impl Case {
         self.contained
     }
 
+    pub fn note_resume(&mut self, at: Option<Timestamp>) {
+        self.resumed_at = self.resumed_at.max(at);
+    }
+
     /// Rules on the findings that one event raised about this run: the worst of them decides.
     /// Returns nothing when the ruling would repeat an earlier one.
     pub fn rule(
@@ -96,6 +103,11 @@ impl Case {
             return None;
         }
         let settings = config.settings(findings.first()?.subject.as_ref()?.into());
+        let matters = |finding: &&Finding| match settings.judging.response(finding) {
+            None => true,
+            Some(then) => then > Then::Record && finding.at > self.resumed_at,
+        };
+        let findings = &findings.iter().filter(matters).cloned().collect::<Vec<_>>();
         let weighed = findings.iter().map(|finding| {
             let mut around = circumstances(finding);
             if [settings.mode, settings.gate.plan(&finding.dimension).mode].contains(&Mode::Observe)
@@ -106,10 +118,12 @@ impl Case {
         });
         // A finding that cannot be acted on must not hide one that can.
         let rank = |(finding, around): &(&Finding, Circumstances)| {
-            let strong = finding.confidence >= settings.gate.warn_below.0;
+            let then = settings.judging.response(finding);
+            let is_confident = finding.confidence >= settings.gate.warn_below.0;
             (
-                strong && around.incident.is_none(),
+                then.map_or(is_confident, |then| then > Then::Warn) && around.incident.is_none(),
                 around.hands_off.is_none(),
+                then == Some(Then::Pause),
                 finding.status(),
                 finding.confidence,
             )
@@ -196,7 +210,11 @@ impl Climb {
         if self.topped_out {
             return None;
         }
-        if finding.confidence < settings.gate.warn_below.0 {
+        let then = settings.judging.response(finding);
+        if then == Some(Then::Warn) {
+            return self.warn("judging.warn", String::new());
+        }
+        if then.is_none() && finding.confidence < settings.gate.warn_below.0 {
             return self.warn("gate.weak", String::new());
         }
         if let Some(incident) = &around.incident {
@@ -219,6 +237,9 @@ impl Climb {
     fn next(&self, finding: &Finding, settings: &Settings, plan: &Plan<'_>) -> (usize, Choice) {
         let escalate =
             |rule, note: &str| (self.next_rung, Choice(Action::Escalate, rule, note.to_owned()));
+        if settings.judging.response(finding) == Some(Then::Pause) {
+            return escalate("judging.pause", &format!("So says the judge `{}`.", finding.judge));
+        }
         if finding.confidence < settings.gate.threshold.0 {
             return escalate("gate.unsure", "The evidence is not sure enough for a remedy.");
         }

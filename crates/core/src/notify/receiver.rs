@@ -56,18 +56,8 @@ impl Receiver {
             Self::Alertmanager { url, token, .. } => (Some(url), vec![("token", token.as_ref())]),
             Self::Ping { url } => (Some(url), Vec::new()),
         };
-        let by_reference = |key| {
-            format!("`{key}` holds a secret, so give it as `{{ env: NAME }}` or `{{ file: PATH }}`")
-        };
-        if let Some((key, _)) = secrets.iter().find(|(_, it)| matches!(it, Some(Secret::Pasted))) {
-            return Err(by_reference(*key));
-        }
-        if let Some(Address::Plain(url)) = address {
-            let url = Address::parse(url)?;
-            if !url.username().is_empty() || url.password().is_some() {
-                return Err(by_reference("url"));
-            }
-        }
+        secrets.into_iter().try_for_each(|(key, secret)| Secret::check(key, secret))?;
+        address.into_iter().try_for_each(Address::check)?;
         if self.resend().is_some_and(|resend| resend < Duration::from_secs(1)) {
             return Err("`resend` must be at least 1s".into());
         }
@@ -85,6 +75,16 @@ pub enum Secret {
     Pasted,
 }
 
+impl Secret {
+    pub(crate) fn check(key: &str, secret: Option<&Self>) -> Result<(), String> {
+        if matches!(secret, Some(Self::Pasted)) { Err(by_reference(key)) } else { Ok(()) }
+    }
+}
+
+fn by_reference(key: &str) -> String {
+    format!("`{key}` holds a secret, so give it as `{{ env: NAME }}` or `{{ file: PATH }}`")
+}
+
 /// A URL, written out or kept as a secret.
 #[derive(Debug)]
 pub enum Address {
@@ -93,6 +93,13 @@ pub enum Address {
 }
 
 impl Address {
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let Self::Plain(url) = self else { return Ok(()) };
+        let url = Self::parse(url)?;
+        let has_credentials = !url.username().is_empty() || url.password().is_some();
+        if has_credentials { Err(by_reference("url")) } else { Ok(()) }
+    }
+
     /// The error does not quote `url`.
     pub fn parse(url: &str) -> Result<Url, &'static str> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));

@@ -33,6 +33,11 @@ impl Policy {
         (is_observation(event) && is_rated).then(|| self.contracts.terms(event).origin())
     }
 
+    /// By its source's contract as it is now, or by what its sender said.
+    pub(crate) fn is_secret(&self, event: &Event) -> bool {
+        self.contracts.terms(event).origin().sensitivity() == Sensitivity::Secret
+    }
+
     pub(crate) fn follows_values(&self) -> bool {
         self.contracts.call_for_marks()
     }

@@ -35,14 +35,16 @@ pub fn run_with(mut windows: Windows, recording: &Recording, config: &Config) ->
     let mut decisions = Vec::new();
     let mut refused = Vec::new();
     for admitted in recording.admitted(config) {
-        let findings = match admitted {
-            Ok(admitted) => windows.observe(&admitted, config),
+        let (findings, judged) = match admitted {
+            Ok(admitted) => (windows.observe(&admitted, config), admitted.judged),
             Err(refusal) => {
                 refused.push(refusal.reason);
                 continue;
             }
         };
-        for (run, findings) in by_run(findings) {
+        // As in a plane, judges come after the detectors, and their findings one by one.
+        let judged = judged.into_iter().flat_map(|finding| by_run(vec![finding]));
+        for (run, findings) in by_run(findings).into_iter().chain(judged) {
             let now: Timestamp = findings[0].at.unwrap_or_default();
             let case = cases.entry(run).or_default();
             let ruling = case.rule(&findings, config, |_| Circumstances::default(), now);

@@ -211,10 +211,10 @@ impl Recording {
         config: &'a Config,
     ) -> impl Iterator<Item = Result<Admitted, Refusal>> + 'a {
         self.entries.iter().map(|entry| match entry.record.clone() {
-            Admitted { event: Some(event), digest: None, decision, .. } => {
+            Admitted { event: Some(event), digest: None, decision, judged, .. } => {
                 let at = event.at.unwrap_or_default();
                 let admitted = admit(Event { buffered_ms: 0, ..event }, config, at)?;
-                Ok(Admitted { decision, ..admitted })
+                Ok(Admitted { decision, judged, ..admitted })
             }
             digested => Ok(digested),
         })

@@ -3,7 +3,8 @@
 mod budgets;
 mod expiry;
 mod fleet;
-mod notify;
+mod hindsight;
+pub(crate) mod notify;
 mod outbox;
 mod remediation;
 mod rulings;

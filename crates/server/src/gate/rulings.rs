@@ -8,6 +8,7 @@ use fleetward_proto::{
 };
 
 use super::fleet::Surroundings;
+use super::hindsight::Hindsight;
 use crate::plane::Plane;
 use crate::telemetry::Ruled;
 
@@ -44,28 +45,33 @@ impl Rulings {
             .filter_map(|finding| Some(finding.subject.as_ref()?.run.as_str()))
             .collect();
         let mut rulings = Self { cases: control.cases(&runs).await?, ..Self::default() };
+        let since = Hindsight::load(&findings, &config, control).await?;
         let mut around = Surroundings::load(control, &config, findings.len()).await?;
 
         for Notice { mut findings, resumed, .. } in notices {
             if let Some(resumed) = resumed {
-                rulings.cases.insert((resumed.agent, resumed.run), Case::default());
+                let mut afresh = Case::default();
+                afresh.note_resume(resumed.at);
+                rulings.cases.insert((resumed.agent, resumed.run), afresh);
             }
             findings.retain(|finding| unseen.remove(&finding.id));
             // One event can raise findings about its run and about the root of its tree.
             findings.sort_by_key(key);
             for about_one_run in findings.chunk_by(|a, b| key(a) == key(b)) {
                 let case = rulings.cases.entry(key(&about_one_run[0])).or_default();
-                if let Some(mut ruling) =
-                    case.rule(about_one_run, &config, |finding| around.of(finding, plane), now)
-                {
+                case.note_resume(since.resumed_at(&about_one_run[0]));
+                let circumstances = |it: &Finding| since.amend(it, around.of(it, plane));
+                if let Some(mut ruling) = case.rule(about_one_run, &config, circumstances, now) {
                     if case.is_contained() {
                         around.count_pause();
                     }
                     let remediator = ruling.restriction.as_ref().and_then(|remedy| {
                         config.settings(remedy.subject.as_ref()?.into()).remediator.clone()
                     });
-                    let took = now.since(about_one_run[0].at.unwrap_or(now));
-                    plane.metrics.ruling_seconds.observe(took.as_secs_f64());
+                    if about_one_run[0].judge.is_empty() {
+                        let took = now.since(about_one_run[0].at.unwrap_or(now));
+                        plane.metrics.ruling_seconds.observe(took.as_secs_f64());
+                    }
                     rulings.spans.extend(plane.traces.ruling(&mut ruling.decision, about_one_run));
                     rulings.add(ruling, about_one_run, remediator);
                 }

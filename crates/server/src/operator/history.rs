@@ -97,12 +97,23 @@ impl Operator {
                 let Some(last) = roots.last() else { break };
                 after.clone_from(last);
                 for root in roots {
+                    let mut judged = HashMap::<_, Vec<_>>::new();
+                    let findings = operator.read().await?.judged_in_tree(&root).await?;
+                    for finding in findings {
+                        let subject = finding.subject.clone().unwrap_or_default();
+                        let about = (subject.agent, subject.run, finding.event.clone(), finding.at);
+                        judged.entry(about).or_default().push(finding);
+                    }
                     let mut next = Some(0);
                     while let Some(from) = next {
                         operator.gateway.tokens.still_valid(&caller)?;
                         let events;
                         (events, next) = operator.read().await?.events_of_tree(&root, from).await?;
-                        for admitted in events {
+                        for mut admitted in events {
+                            if let Some(it) = admitted.event.as_ref().filter(|_| !judged.is_empty()) {
+                                let about = (it.agent.clone(), it.run.clone(), it.id.clone(), it.at);
+                                admitted.judged = judged.remove(&about).unwrap_or_default();
+                            }
                             yield admitted;
                         }
                     }

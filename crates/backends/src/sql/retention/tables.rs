@@ -40,6 +40,7 @@ pub(super) const EXPIRING: &[Expiring] = &[
     Expiring("restriction_records", "id", Retention::runs, "ends_at < $1 AND automatic"),
     Expiring("incident_records", "id", |keep| keep.incidents, "closed_at < $1"),
     Expiring("spend_records", "day, agent, model", |keep| keep.spend, "day + 86400000000 <= $1"),
+    Expiring("judge_spend", "judge, day", |keep| keep.spend, "(day + 1) * 86400000000 <= $1"),
     // One that an operator may have set aside stays, so that no source can make it start afresh.
     Expiring("belief_records", "id", |keep| keep.beliefs,
         "confirmed_at < $1 AND freshness = 'expired' AND security = 'clean'

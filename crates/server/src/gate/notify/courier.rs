@@ -4,8 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use fleetward_proto::Timestamp;
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, redirect};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Response, redirect};
 use tokio::sync::OnceCell;
 
 use super::Letter;
@@ -33,6 +33,20 @@ impl From<String> for Undelivered {
 
 impl Courier {
     pub(crate) async fn send(&self, letter: Letter, deadline: Duration) -> Result<(), Undelivered> {
+        let response = self.post(letter, deadline).await?;
+        if response.status().is_success() {
+            return Ok(());
+        }
+        let why = format!("it answered {}", response.status());
+        Err(Undelivered { why, retry_at: asked_to_wait(&response) })
+    }
+
+    /// The response, whatever its status.
+    pub(crate) async fn post(
+        &self,
+        letter: Letter,
+        deadline: Duration,
+    ) -> Result<Response, String> {
         let Letter { url, token, headers, body } = letter;
         let host = url.host_str().unwrap_or_default().to_owned();
         let failed = |error| explain(error, &host);
@@ -51,15 +65,16 @@ impl Courier {
         if let Some(token) = token {
             request = request.bearer_auth(token);
         }
-        let response = request.body(body).send().await.map_err(failed)?;
-        if response.status().is_success() {
-            return Ok(());
-        }
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
-        Err(Undelivered {
-            why: format!("it answered {}", response.status()),
-            retry_at: retry_after.and_then(|header| retry_at(header, Timestamp::now())),
-        })
+        request.body(body).send().await.map_err(failed)
+    }
+}
+
+/// Until when. The providers of models also say it in milliseconds.
+pub(crate) fn asked_to_wait(response: &Response) -> Option<Timestamp> {
+    let (header, now) = (|name| response.headers().get(name)?.to_str().ok(), Timestamp::now());
+    match header("retry-after-ms").and_then(|millis| millis.trim().parse().ok()) {
+        Some(millis) => Some(now + Duration::from_millis(millis).min(LONGEST_RETRY_AFTER)),
+        None => retry_at(header("retry-after")?, now),
     }
 }
 

@@ -22,10 +22,10 @@ const SHORTEST_KEY_BYTES: usize = 24;
 
 /// Not `Debug`, since any part of it may be a secret.
 pub(crate) struct Letter {
-    pub(super) url: Url,
-    pub(super) token: Option<String>,
-    pub(super) headers: Vec<(&'static str, String)>,
-    pub(super) body: String,
+    pub(crate) url: Url,
+    pub(crate) token: Option<String>,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: String,
 }
 
 /// Finds out at the start, and not at the first page, that a secret is missing.
@@ -113,14 +113,14 @@ impl Letter {
     }
 }
 
-fn locate(address: &Address) -> Result<Url, String> {
+pub(crate) fn locate(address: &Address) -> Result<Url, String> {
     Ok(match address {
         Address::Plain(url) => Address::parse(url)?,
         Address::Secret(secret) => Address::parse(&read("url", secret)?)?,
     })
 }
 
-fn read(key: &str, secret: &Secret) -> Result<String, String> {
+pub(crate) fn read(key: &str, secret: &Secret) -> Result<String, String> {
     let text = match secret {
         Secret::Env(name) => {
             env::var(name).map_err(|_| format!("the variable that `{key}` names is not set"))?

@@ -1,9 +1,9 @@
 //! Tells people what is open. It only reads what the gate has stored, so it never delays a ruling.
 
 mod concerns;
-mod courier;
+pub(crate) mod courier;
 mod heartbeat;
-mod letter;
+pub(crate) mod letter;
 
 use std::sync::Arc;
 use std::time::Duration;
