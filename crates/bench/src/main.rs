@@ -4,6 +4,7 @@ mod backend;
 mod checks;
 mod commands;
 mod corpus;
+mod detection;
 mod events;
 mod floors;
 mod hook;
@@ -61,6 +62,7 @@ struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Group {
+    Core,
     Peers,
     LlmProxy,
     SmallEvents,
@@ -100,6 +102,9 @@ async fn main() -> Result<()> {
 impl Args {
     async fn measure(&self) -> Result<Report> {
         let mut report = Report::default();
+        if self.wants(Group::Core) {
+            self.measure_core(&mut report)?;
+        }
         for &backend in Backend::value_variants() {
             if self.backend.is_none_or(|only| only == backend) {
                 self.measure_on(backend, &mut report).await?;
@@ -108,9 +113,31 @@ impl Args {
         Ok(report)
     }
 
+    fn wants(&self, group: Group) -> bool {
+        self.only.is_empty() || self.only.contains(&group)
+    }
+
+    fn scaled(&self, events: usize) -> usize {
+        if self.smoke { events / 20 } else { events }
+    }
+
+    fn measure_core(&self, report: &mut Report) -> Result<()> {
+        report.live_run(detection::weigh(self.scaled(40_000))?);
+        for runs in [100, self.scaled(1_000_000)] {
+            let events = workload::results(Size::Small, runs).take(self.scaled(3_000_000));
+            report.core(
+                &format!("small events, {} live runs", grouped(runs)),
+                &detection::time(events)?,
+            );
+        }
+        if !corpus::files()?.is_empty() {
+            report.core("recorded runs", &detection::time(corpus::events()?.into_iter())?);
+        }
+        Ok(())
+    }
+
     async fn measure_on(&self, backend: Backend, report: &mut Report) -> Result<()> {
-        let wanted = |group| self.only.is_empty() || self.only.contains(&group);
-        let scaled = |events: usize| if self.smoke { events / 20 } else { events };
+        let (wanted, scaled) = (|group| self.wants(group), |events| self.scaled(events));
 
         let floors = Floors::measure(backend).await.context("cannot measure the floors")?;
         let mut report = report.section(backend, floors);

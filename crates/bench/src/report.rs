@@ -6,12 +6,14 @@ use std::time::Duration;
 use crate::backend::Backend;
 use crate::floors::Floors;
 use crate::samples::{Latencies, Rate};
-use crate::{ledger, llm_proxy, peers};
+use crate::{detection, ledger, llm_proxy, peers};
 
 const UNKNOWN: &str = "not known";
 
 #[derive(Default)]
 pub struct Report {
+    core: Vec<[String; 5]>,
+    live_run: Vec<[String; 2]>,
     floors: Vec<[String; 3]>,
     peers: Vec<[String; 8]>,
     llm_proxies: Vec<[String; 9]>,
@@ -30,6 +32,19 @@ pub struct Section<'a> {
 }
 
 impl Report {
+    pub fn core(&mut self, name: &str, figures: &detection::Figures) {
+        let times = [figures.admitting, figures.detecting, figures.encoding];
+        let [admitting, detecting, encoding] =
+            times.map(|time| format!("{:.2} µs", time.as_secs_f64() * 1e6));
+        let speed = format!("{:.0} MB/s", figures.bytes_per_second / 1e6);
+        self.core.push([name.into(), admitting, detecting, speed, encoding]);
+    }
+
+    pub fn live_run(&mut self, bytes: Option<usize>) {
+        let bytes = bytes.map_or(UNKNOWN.into(), |bytes| format!("{} bytes", grouped(bytes)));
+        self.live_run.push([format!("after {} steps", detection::WEIGHED_STEPS), bytes]);
+    }
+
     pub fn section(&mut self, backend: Backend, floors: Floors) -> Section<'_> {
         let name = match backend {
             Backend::Embedded => "SQLite append",
@@ -141,6 +156,18 @@ impl Section<'_> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        table(
+            f,
+            [
+                "the core, in process",
+                "admitting",
+                "detecting",
+                "content through both",
+                "encoding windows",
+            ],
+            &self.core,
+        )?;
+        table(f, ["a live run", "memory"], &self.live_run)?;
         table(f, ["floor", "300-byte rows/s", "synced commit"], &self.floors)?;
         let peers = [
             "five rules",
