@@ -8,7 +8,7 @@ use crate::command::{Run, cargo};
 use crate::folders;
 
 pub fn run(args: &[String]) -> Result<()> {
-    // The whole workspace, for the same features as the tests have and so no second build.
-    cargo().args(["build", "--workspace", "--bins"]).run_on_stderr()?;
+    // Everything, for the same features as the tests have and so no second build.
+    cargo().args(["build", "--workspace", "--all-targets"]).run_on_stderr()?;
     Command::new(folders::target().join("debug/fleetward-faults")).args(args).run()
 }
