@@ -35,6 +35,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main]
 async fn main() -> Result<()> {
     let (plan, mut report) = (Plan::parse(), Report::default());
+    if plan.mcp_server {
+        return mcp::serve();
+    }
     allow_many_connections();
     let mut terminate = signal(SignalKind::terminate())?;
     // Dropping the work ends the plane that it started.

@@ -36,7 +36,7 @@ pub struct Plan {
     smoke: bool,
     /// Be the server that the MCP proxy is measured with
     #[arg(long, hide = true)]
-    mcp_server: bool,
+    pub mcp_server: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
