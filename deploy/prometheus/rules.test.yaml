@@ -221,3 +221,16 @@ tests:
         eval_time: 40m
         exp_samples:
           - { value: 1, labels: 'ALERTS{alertname="FleetwardNotificationsFailing",alertstate="firing",severity="critical"}' }
+
+  # One failed sweep is no alert, and one every ten minutes is.
+  - interval: 1m
+    input_series:
+      - { series: 'fleetward_stage_failures_total{stage="retention"}', values: 0x9 1x69 2x9 3x9 4x9 5x9 }
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing",alertname!="FleetwardDown"}
+        eval_time: 60m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing",alertname!="FleetwardDown"}
+        eval_time: 115m
+        exp_samples:
+          - { value: 1, labels: 'ALERTS{alertname="FleetwardRetentionFailing",alertstate="firing",severity="warning"}' }

@@ -113,6 +113,13 @@ groups:
         annotations:
           summary: Most calls to remediators fail. The `remediations` view says why.
 
+      # Sweeps are ten minutes apart, which is too rare for FleetwardStageFailing.
+      - alert: FleetwardRetentionFailing
+        expr: sum(increase(fleetward_stage_failures_total{stage="retention"}[1h])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: Sweeps keep failing, so content may be kept too long. A recorder's log says why.
+
       - alert: FleetwardConfigurationRefused
         expr: max(fleetward_config_refused) == 1
         for: 2m
