@@ -83,6 +83,14 @@ SELECT agent, '1.4', min(started_at), max(last_seen_at), pb.text(1, agent) || pb
     count(*), sum(events * 2 / 3), sum(failures), sum(tokens), sum(cost_micros), 0, 0
 FROM run_records GROUP BY agent;
 
+-- For the console's worst case, every agent is busy in each five minutes of the hour before and after now.
+INSERT INTO agent_activity (bucket, agent, calls, failures, cost_micros)
+SELECT (:now / 300 + ahead)::bigint * 300000000, agent, 20 + abs(hashtext(agent || ahead) % 40),
+    abs(hashtext(ahead || agent) % 3), abs(hashtext(agent || ahead) % 90000)
+FROM generate_series(-12, 12) AS ahead, version_totals ORDER BY 1, 2;
+INSERT INTO agent_activity (bucket, agent, calls, failures, cost_micros)
+SELECT bucket, '', sum(calls), sum(failures), sum(cost_micros) FROM agent_activity GROUP BY bucket;
+
 CREATE TEMP TABLE paused AS
 SELECT *, pb.text(1, 'fnd_' || n) || pb.text(2, 'loops') || pb.text(3, 'loop') || pb.number(4, 2) || '\x29cdccccccccccec3f'::bytea
     || pb.text(6, reason) || pb.message(7, identity) || pb.text(9, 'e48') || pb.number(10, 16) || pb.time(13, at) AS finding
