@@ -20,6 +20,13 @@ pub fn inert_json(json: &str) -> Cow<'_, str> {
     })
 }
 
+/// [`inert`] for a spreadsheet, which runs a cell that starts like a formula unless an apostrophe
+/// comes first.
+pub fn inert_cell(text: &str) -> Cow<'_, str> {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula { format!("'{}", inert(text)).into() } else { inert(text) }
+}
+
 /// The first `length` characters, with a mark if there were more.
 pub fn clip(text: &str, length: usize) -> Cow<'_, str> {
     match text.char_indices().nth(length) {
@@ -67,6 +74,11 @@ mod tests {
     fn ordinary_text_of_any_script_is_left_alone() {
         let text = "請求書 \"naïve\" C:\\dir می\u{200c}خواهم 👩\u{200d}💻";
         assert_eq!(inert(text), text);
+    }
+
+    #[test]
+    fn a_cell_is_never_a_formula() {
+        assert_eq!(["=1+1", " ＠a", "a=b\n"].map(inert_cell), ["'=1+1", "' ＠a", r"a=b\n"]);
     }
 
     #[test]

@@ -86,13 +86,11 @@ fn csv(answer: &QueryResponse, cx: &Context) -> Result {
 }
 
 impl Cell {
-    /// All text is quoted, since some spreadsheets split at `;`. An apostrophe disarms a formula.
+    /// All text is quoted, since some spreadsheets split at `;`.
     fn for_spreadsheet(&self) -> String {
         if !self.is_text || self.shown.is_empty() {
             return self.shown.clone();
         }
-        let is_formula =
-            self.shown.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        format!("\"{}{}\"", if is_formula { "'" } else { "" }, self.shown.replace('"', "\"\""))
+        format!("\"{}\"", text::inert_cell(&self.shown).replace('"', "\"\""))
     }
 }

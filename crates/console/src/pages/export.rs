@@ -5,7 +5,7 @@ use axum::extract::Query;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::{BoxError, Extension};
-use fleetward_core::text::{inert, inert_json};
+use fleetward_core::text::{inert_cell, inert_json};
 use fleetward_proto::{Decision, Named};
 use fleetward_server::desk::{DecisionFilter, Desk};
 use futures::{StreamExt, stream};
@@ -49,7 +49,9 @@ pub async fn csv(
             .terminator(csv::Terminator::CRLF)
             .from_writer(Vec::new());
         for decision in decisions {
-            sheet.write_record(COLUMNS.map(|(_, value)| cell(&value(decision))))?;
+            sheet.write_record(
+                COLUMNS.map(|(_, value)| inert_cell(&value(decision)).into_owned()),
+            )?;
         }
         Ok(sheet.into_inner()?)
     };
@@ -65,13 +67,6 @@ pub async fn json_lines(
         Ok(decisions.iter().map(line).collect::<Result<String, _>>()?.into())
     };
     download(desk, wanted.filter()?, ("jsonl", "application/x-ndjson"), String::new(), write).await
-}
-
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-fn cell(text: &str) -> String {
-    let text = inert(text);
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{text}") } else { text.into_owned() }
 }
 
 /// A failure midway breaks the connection off, so that a part never passes for the whole.
