@@ -8,7 +8,7 @@ use crate::check::{self, Content};
 use crate::{Refusal, ids};
 
 /// Who expiries are from. Nobody decided them.
-const CLOCK: &str = "deadline";
+pub const CLOCK: &str = "deadline";
 pub const APPROVAL_RULE: &str = "approval";
 
 /// A hold for a call that `answer` holds. `call` is the event as it is stored.

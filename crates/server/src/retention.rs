@@ -13,7 +13,7 @@ use crate::recorder::Recorder;
 use crate::stage::Stage;
 
 /// Who the expiry of decisions is from.
-const RETENTION: &str = "retention";
+pub(crate) const RETENTION: &str = "retention";
 
 impl Plane {
     /// Recorders take turns at it.

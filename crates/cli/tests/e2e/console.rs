@@ -6,6 +6,7 @@ use crate::harness::*;
 
 on_both_backends!(
     pages_say_what_happened,
+    pages_say_what_was_erased_or_has_expired,
     a_session_holds_at_every_gateway_until_its_token_is_revoked
 );
 
@@ -67,6 +68,37 @@ async fn pages_say_what_happened(backend: Backend) {
     plane.settle().await;
     let page = console.page(&format!("/incidents/{incident}")).await;
     assert!(page.contains("writer w4 6") && page.contains("Errors 50"), "{page}");
+}
+
+async fn pages_say_what_was_erased_or_has_expired(backend: Backend) {
+    let policy = r#"policy: { rules: [{ name: refunds, when: 'tool == "refund"', then: hold }] }"#;
+    let plane = Plane::start(backend, policy).await;
+    let anns = with(&run("billing", "b1"), json!({ "end_user": "ann" }));
+    plane.observe(&[healthy_step(&anns, 1)]).await;
+    let refund =
+        json!({ "tool": "refund", "args": { "to": "Ann" }, "working_folder": "/srv/shop" });
+    let held = plane.call("check", with(&anns, refund)).await;
+    plane.observe(&stuck(&run("clinic", "c1"), 1..=20)).await;
+    plane.settle().await;
+    let hold = format!("/holds/{}", text(&held["hold"]));
+    let decision = format!("/decisions/{}", text(&held["decision"]));
+    let escalation = format!("/escalations/{}", plane.sql("SELECT id FROM escalations").await[0]);
+    let console = Console::sign_in(&plane, ADMIN_TOKEN).await;
+    let says = async |path: &str, words: &str| {
+        let page = console.page(path).await;
+        assert!(page.contains(words), "{path} lacks `{words}`: {page}");
+    };
+    says(&hold, "In the folder /srv/shop").await;
+
+    plane.call("erase", json!({ "end_user": "ann", "reason": "she asked" })).await;
+    says(&hold, "None are stored").await;
+    says("/runs/b1", "content not stored").await;
+    says(&decision, "Its reason has been erased, so it has no proof of its own").await;
+
+    plane.configure(&format!("{policy}\nretention: {{ events: 1s }}"));
+    plane.sql_becomes("SELECT count(*) FROM events", &["0"]).await;
+    says("/runs/c1", "of this run are no longer stored").await;
+    says(&escalation, "no account 4471").await;
 }
 
 async fn a_session_holds_at_every_gateway_until_its_token_is_revoked(backend: Backend) {

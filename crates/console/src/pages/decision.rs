@@ -6,6 +6,7 @@ use axum::http::header::CONTENT_DISPOSITION;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use fleetward_core::ledger::{PublicKeys, proof};
+use fleetward_core::retention::REMOVED;
 use fleetward_proto::{Code, Decision, GetProofRequest, LedgerHeader, ListLedgerKeysRequest};
 use fleetward_server::desk::Desk;
 
@@ -44,6 +45,10 @@ pub async fn download(
 }
 
 impl Record {
+    fn is_erased(&self) -> bool {
+        self.it.reason == REMOVED
+    }
+
     fn facts(&self) -> Vec<(&'static str, &str)> {
         let it = &self.it;
         let facts = [

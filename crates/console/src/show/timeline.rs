@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use fleetward_core::check::GATEWAY;
 use fleetward_core::detect::Reading;
 use fleetward_core::gate::GATE;
+use fleetward_core::hold::CLOCK;
 use fleetward_proto::{
     Decision, Event, EventKind, Finding, FindingStatus, Sensitivity, TimelineEntry, Timestamp,
     Trust, Verdict,
@@ -76,7 +77,7 @@ impl From<&Finding> for Note {
 impl From<&Decision> for Note {
     fn from(decision: &Decision) -> Self {
         let (kind, source) = match decision.decided_by.as_str() {
-            GATEWAY => ("rule", &decision.rule),
+            GATEWAY | CLOCK => ("rule", &decision.rule),
             GATE => ("gate", &decision.rule),
             _ => ("person", &decision.decided_by),
         };

@@ -3,6 +3,7 @@
 use fleetward_backends::sql::Control;
 use fleetward_core::check::GATEWAY;
 use fleetward_core::gate::GATE;
+use fleetward_core::hold::CLOCK;
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::{
     Code, CreateTokenRequest, CreateTokenResponse, ListTokensRequest, ListTokensResponse,
@@ -12,6 +13,7 @@ use fleetward_proto::{
 use super::{Operator, no_such};
 use crate::api::{Failure, Outcome};
 use crate::auth::{self, ADMIN, Caller};
+use crate::retention::RETENTION;
 
 impl Operator {
     pub(crate) async fn create_token(
@@ -23,7 +25,7 @@ impl Operator {
         let CreateTokenRequest { name, role, agents, labels } = request;
         let mut control = self.plane.backends.sql.control().await?;
         // A name is never used twice, so that the record always says who acted.
-        if [ADMIN, GATE, GATEWAY].contains(&name.as_str())
+        if [ADMIN, CLOCK, GATE, GATEWAY, RETENTION].contains(&name.as_str())
             || control.tokens().await?.iter().any(|(_, token)| token.name == name)
         {
             return Err(Failure::new(Code::Conflict, format!("the name `{name}` is taken")));
