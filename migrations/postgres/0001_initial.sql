@@ -177,6 +177,7 @@ CREATE TABLE replay_events (
     agent text COLLATE "C" NOT NULL,
     id text COLLATE "C" NOT NULL,
     log_offset bigint NOT NULL,
+    at bigint NOT NULL,
     args text,
     result text,
     body bytea NOT NULL,
@@ -539,6 +540,7 @@ CREATE TABLE dependency_failures (
 -- What each receiver has been told is open. The counter numbers the reviews that changed it.
 CREATE TABLE notification_groups (id text PRIMARY KEY, state text NOT NULL);
 INSERT INTO counters VALUES ('notifications', 0);
+INSERT INTO counters VALUES ('erasures', 0);
 CREATE INDEX escalations_by_restriction ON escalation_records (restriction);
 CREATE INDEX alerted_counters ON budget_counters (budget, starts_at) WHERE alerted > 0 OR refused > 0;
 

@@ -6,26 +6,27 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::query::{Select, page_size, unless_empty};
 use super::session::Row;
-use super::{Session, params};
+use super::{Param, Session, params};
 use crate::Result;
 
 const SELECT: &str = "SELECT body, args, result, log_offset FROM event_records";
 
 const REPLAY_EVENTS: u32 = 200;
 
-/// The last `$4` events of the run `$1` of `$2` up to the one with the id `$3`, or else to its end.
-/// Those that have expired come from the copies that escalations keep.
-const LEADING_TO: &str = "
-    SELECT body, args, result, log_offset, id FROM (
-        SELECT body, args, result, log_offset, id FROM event_records WHERE run = $1 AND agent = $2
+/// The last `$4` events of the run `$1` of `$2` up to the one with the id `$3`, or else up to the
+/// time `$5`. Those that have expired come from the copies that escalations keep.
+const REPLAY: &str = "
+    SELECT body, args, result, log_offset, id, at FROM (
+        SELECT body, args, result, log_offset, id, at FROM event_records WHERE run = $1 AND agent = $2
         UNION ALL
-        SELECT body, args, result, log_offset, id FROM replay_events k WHERE run = $1 AND agent = $2 AND NOT EXISTS
+        SELECT body, args, result, log_offset, id, at FROM replay_events k WHERE run = $1 AND agent = $2 AND NOT EXISTS
             (SELECT 1 FROM event_records e WHERE e.run = $1 AND e.id = k.id AND e.log_offset = k.log_offset)
     ) AS known
     WHERE log_offset <= coalesce(
         (SELECT max(log_offset) FROM replay_events WHERE run = $1 AND agent = $2 AND id = $3),
         (SELECT max(log_offset) FROM event_records WHERE run = $1 AND agent = $2 AND id = $3),
-        9223372036854775807)
+        (SELECT max(log_offset) FROM event_records WHERE run = $1 AND agent = $2 AND at <= $5),
+        (SELECT max(log_offset) FROM replay_events WHERE run = $1 AND agent = $2 AND at <= $5))
     ORDER BY log_offset DESC LIMIT $4";
 
 impl Session {
@@ -90,32 +91,19 @@ impl Session {
             .await
     }
 
-    /// A run's last events up to the one with this id, or else up to its end. Oldest first.
-    pub async fn events_leading_to(
-        &mut self,
-        agent: &str,
-        run: &str,
-        id: &str,
-        limit: u32,
-    ) -> Result<Vec<Admitted>> {
-        let rows = self.rows(LEADING_TO, params![run, agent, id, limit]).await?;
-        rows.iter().rev().map(with_content).collect()
-    }
-
     /// The events that led to an escalation, oldest first.
     pub async fn replay_of(&mut self, escalation: &Escalation) -> Result<Vec<Admitted>> {
-        let Escalation { agent, run, .. } = escalation;
-        self.events_leading_to(agent, run, last_event(escalation), REPLAY_EVENTS).await
+        self.rows(REPLAY, replay_params(escalation)).await?.iter().rev().map(with_content).collect()
     }
 
     /// Makes the replay outlive its events. Returns whether the last of them has been recorded.
     pub(super) async fn copy_replay(&mut self, escalation: &Escalation) -> Result<bool> {
         let (Escalation { agent, run, .. }, id) = (escalation, last_event(escalation));
         let copy = format!(
-            "INSERT INTO replay_events (run, agent, body, args, result, log_offset, id)
-             SELECT $1, $2, replay.* FROM ({LEADING_TO}) AS replay WHERE TRUE ON CONFLICT DO NOTHING"
+            "INSERT INTO replay_events (run, agent, body, args, result, log_offset, id, at)
+             SELECT $1, $2, replay.* FROM ({REPLAY}) AS replay WHERE TRUE ON CONFLICT DO NOTHING"
         );
-        self.execute(AssertSqlSafe(copy), params![run, agent, id, REPLAY_EVENTS]).await?;
+        self.execute(AssertSqlSafe(copy), replay_params(escalation)).await?;
         let last =
             "SELECT count(*) FROM replay_events WHERE run = $1 AND agent = $2 AND $3 IN (id, '')";
         Ok(self.number(last, params![run, agent, id]).await? > 0)
@@ -144,6 +132,12 @@ pub(super) fn with_content(row: &Row) -> Result<Admitted> {
     Ok(admitted)
 }
 
+fn replay_params(escalation: &Escalation) -> Vec<Param<'_>> {
+    let Escalation { agent, run, opened_at, .. } = escalation;
+    params![run, agent, last_event(escalation), REPLAY_EVENTS, opened_at.unwrap_or_default()]
+}
+
+/// A finding from outside may name none, and one about a tree may name another run's.
 fn last_event(escalation: &Escalation) -> &str {
     escalation.findings.last().map_or("", |finding| &finding.event)
 }

@@ -7,8 +7,8 @@ use fleetward_backends::{Backends, Location};
 use fleetward_core::Config;
 use fleetward_core::budget::{Account, Agenda, Span};
 use fleetward_proto::{
-    Admitted, BudgetUnit, Decision, Event, EventKind, Identity, Json, Lineage, Measure, Position,
-    QueryRequest, Restriction, Scope, Timestamp, Usage, Verdict,
+    Admitted, BudgetUnit, Decision, Escalation, Event, EventKind, Identity, Json, Lineage, Measure,
+    Position, QueryRequest, Restriction, Scope, Timestamp, Usage, Verdict,
 };
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
@@ -18,6 +18,7 @@ on_both! {
     an_event_expires_and_is_still_known,
     a_quiet_tree_is_forgotten_unless_an_order_binds_it,
     a_forgotten_run_can_still_be_erased,
+    a_replay_ends_at_its_escalation_and_can_always_be_erased,
     spend_and_the_counters_of_forgotten_runs_expire,
 }
 
@@ -129,6 +130,41 @@ async fn a_forgotten_run_can_still_be_erased(site: Site) {
         ask(sql, "SELECT reason FROM decisions WHERE verdict = 'deny'").await,
         r#"["[removed]"]"#
     );
+}
+
+async fn a_replay_ends_at_its_escalation_and_can_always_be_erased(site: Site) {
+    let sql = &site.open().await.sql;
+    let said = |id: &str, day| Event {
+        id: id.into(),
+        end_user: "ann".into(),
+        ..event("r", None, in_days(day))
+    };
+    record(sql, &[said("before", 0), said("after", 2)]).await;
+    // It has no finding that names an event, and no decision that outlasts its run.
+    let escalation = Escalation {
+        id: "esc".into(),
+        agent: "a".into(),
+        run: "r".into(),
+        opened_at: Some(in_days(1)),
+        resolved_at: Some(in_days(1)),
+        ..Escalation::default()
+    };
+    let mut control = sql.control().await.unwrap();
+    control.put_escalations(std::slice::from_ref(&escalation)).await.unwrap();
+    control.commit().await.unwrap();
+    let replay = async || {
+        let events = sql.read().await.unwrap().replay_of(&escalation).await.unwrap();
+        Vec::from_iter(
+            events.into_iter().flat_map(|it| it.event).map(|it| (it.id, it.result.is_some())),
+        )
+    };
+
+    assert_eq!(replay().await, [("before".to_owned(), true)]);
+    sweep(sql, 100).await;
+    assert_eq!(ask(sql, "SELECT count(*) FROM runs").await, "[0]");
+    assert_eq!(replay().await, [("before".to_owned(), true)]);
+    sql.erase("ann", &act).await.unwrap();
+    assert_eq!(replay().await, [("before".to_owned(), false)]);
 }
 
 async fn spend_and_the_counters_of_forgotten_runs_expire(site: Site) {

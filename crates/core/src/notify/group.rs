@@ -181,12 +181,13 @@ fn link(console: Option<&Url>, kind: Option<ConcernKind>, concerns: &[&Concern])
         (Some(ConcernKind::Escalation), [one]) => vec!["escalations", &one.id],
         (Some(ConcernKind::Hold), [one]) => vec!["holds", &one.id],
         (Some(ConcernKind::Incident), [one]) => vec!["incidents", &one.id],
+        (Some(ConcernKind::Order), [one]) => vec!["restrictions", &one.id],
         (Some(ConcernKind::Pause), [one]) => {
             url.query_pairs_mut().append_pair("agent", &one.agent);
             vec!["runs", &one.run]
         }
         (Some(ConcernKind::Budget), _) => vec!["budgets"],
-        (Some(ConcernKind::Pause | ConcernKind::Order), _) => vec![""],
+        (Some(ConcernKind::Pause | ConcernKind::Order), _) => vec!["kill"],
         _ => vec!["inbox"],
     };
     if let Ok(mut path) = url.path_segments_mut() {

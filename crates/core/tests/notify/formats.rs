@@ -51,7 +51,7 @@ fn has_markup(text: &&str) -> bool {
 fn in_slack_the_only_markup_is_our_link() {
     let message = slack::message(&hostile_pauses(50));
     let markup: Vec<_> = strings(&message).into_iter().filter(has_markup).collect();
-    assert_eq!(markup, ["<https://fw.test/console/|Open in Fleetward>"]);
+    assert_eq!(markup, ["<https://fw.test/console/kill|Open in Fleetward>"]);
     let (_link, blocks) = message["blocks"].as_array().unwrap().split_last().unwrap();
     assert!(blocks.iter().all(|block| block["text"]["type"] == "plain_text"));
     assert!(blocks[0]["text"]["text"].as_str().unwrap().len() <= 150);

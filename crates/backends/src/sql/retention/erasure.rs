@@ -41,17 +41,17 @@ impl Sql {
         let runs = "SELECT run, agent FROM run_users WHERE end_user = $1";
         let runs = self.read().await?.rows(runs, params![end_user]).await?;
         let mut erased = EraseResponse { runs: runs.len() as u64, ..EraseResponse::default() };
-        let (mut ids, mut agents) = (HashSet::new(), HashSet::new());
-        for row in &runs {
-            let (run, agent) = (row.get(0)?, row.get(1)?);
-            ids.insert(run);
-            agents.insert(agent);
+        let runs = runs.iter().map(|row| Ok((row.get(0)?, row.get(1)?)));
+        let runs: HashSet<(&str, &str)> = runs.collect::<Result<_>>()?;
+        let (ids, agents): (HashSet<&str>, HashSet<&str>) = runs.iter().copied().unzip();
+        for &(run, agent) in &runs {
             let mut erasure = Erasure { sql: self, end_user, run, agent, spared: HashSet::new() };
             erased.events += erasure.events("event_records").await?;
             erasure.events("replay_events").await?;
             erasure.quotes().await?;
             erased.decisions += erasure.decisions(act).await?;
         }
+        self.erase_notifications(&runs).await?;
         for table in GO_WITH_END_USER {
             let delete = format!("DELETE FROM {table} WHERE end_user = $1");
             self.autocommit().await?.execute(AssertSqlSafe(delete), params![end_user]).await?;

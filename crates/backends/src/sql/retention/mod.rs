@@ -7,6 +7,7 @@ mod erasure;
 mod events;
 mod ledger;
 mod memory;
+mod notifications;
 mod runs;
 mod tables;
 

@@ -6,7 +6,7 @@ use fleetward_proto::{Run, Timestamp};
 use sqlx::AssertSqlSafe;
 
 use super::STEP;
-use super::tables::GO_WITH_RUN;
+use super::tables::{GO_WITH_RUN, LEFT_NO_TRACE};
 use crate::Result;
 use crate::sql::{Session, Sql, params};
 
@@ -96,10 +96,10 @@ impl Session {
             }
             let keys = "DELETE FROM event_keys WHERE run = $1 AND NOT EXISTS (SELECT 1 FROM run_records WHERE run = $1)";
             self.execute(keys, params![run]).await?;
-            let users = "DELETE FROM run_users WHERE run = $1 AND agent = $2
-                             AND NOT EXISTS (SELECT 1 FROM decision_records WHERE run = $1)
-                             AND NOT EXISTS (SELECT 1 FROM event_records WHERE run = $1)";
-            self.execute(users, params![run, agent]).await?;
+            let users = format!(
+                "DELETE FROM run_users AS t WHERE run = $1 AND agent = $2 AND {LEFT_NO_TRACE}"
+            );
+            self.execute(AssertSqlSafe(users), params![run, agent]).await?;
         }
         Ok(())
     }

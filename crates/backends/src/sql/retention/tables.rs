@@ -21,6 +21,21 @@ macro_rules! escalated {
     };
 }
 
+/// Of a row `t` of `run_users`: nothing is left for an erasure to find through it.
+macro_rules! left_no_trace {
+    () => {
+        concat!(
+            "NOT EXISTS (SELECT 1 FROM run_records r WHERE r.run = t.run AND r.agent = t.agent)
+             AND NOT EXISTS (SELECT 1 FROM decision_records d WHERE d.run = t.run)
+             AND NOT EXISTS (SELECT 1 FROM event_records v WHERE v.run = t.run)
+             AND NOT EXISTS (SELECT 1 FROM belief_uses b WHERE b.run = t.run) AND NOT ",
+            escalated!()
+        )
+    };
+}
+
+pub(super) const LEFT_NO_TRACE: &str = left_no_trace!();
+
 /// Swept in this order. Events, runs and decisions have files of their own.
 #[rustfmt::skip]
 pub(super) const EXPIRING: &[Expiring] = &[
@@ -52,9 +67,7 @@ pub(super) const EXPIRING: &[Expiring] = &[
         "ends_at = 9223372036854775807 AND touched_at < $1 AND reserved = 0
          AND NOT EXISTS (SELECT 1 FROM run_records r WHERE r.root = t.holder)"),
     Expiring("replay_events", "run, agent, log_offset", |keep| keep.escalations, concat!("$1 > 0 AND NOT ", escalated!())),
-    Expiring("run_users", "run, agent, end_user", |keep| keep.decisions, concat!(
-        "$1 > 0 AND NOT EXISTS (SELECT 1 FROM run_records r WHERE r.run = t.run AND r.agent = t.agent)
-         AND NOT EXISTS (SELECT 1 FROM decision_records d WHERE d.run = t.run) AND NOT ", escalated!())),
+    Expiring("run_users", "run, agent, end_user", |keep| keep.decisions, concat!("$1 > 0 AND ", left_no_trace!())),
 ];
 
 /// Tables with a `run` and an `agent`, whose rows go when their run is forgotten.

@@ -16,6 +16,7 @@ on_both_backends!(
     a_trigger_survives_a_crash_and_its_resolve_waits_for_it,
     each_kind_of_concern_opens_and_closes,
     a_silence_ends_by_itself_or_by_hand,
+    erased_words_are_sent_to_nobody,
 );
 
 const QUICK: &str = "group_wait: 0s, group_interval: 0s, backoff: 50ms";
@@ -122,6 +123,22 @@ async fn a_trigger_survives_a_crash_and_its_resolve_waits_for_it(backend: Backen
     assert_eq!(receivers.heard().pop().unwrap().body["type"], "notification.resolved");
 }
 
+async fn erased_words_are_sent_to_nobody(backend: Backend) {
+    let (plane, receivers) = start(backend, &[Fail], TO_HOOK, "").await;
+    escalate(&plane, &with(&run("billing", "r1"), json!({ "end_user": "ann" }))).await;
+    let refused = eventually("a first attempt", async || receivers.heard().pop()).await;
+    assert!(text(&refused.body["data"]["concerns"][0]["summary"]).contains("progress"));
+
+    plane.call("erase", json!({ "end_user": "ann", "reason": "she asked" })).await;
+    // The trigger was in the outbox already. The update is made afterwards, and lists both.
+    escalate(&plane, &run("billing", "r2")).await;
+    receivers.answer(&[Take]);
+    let taken = receivers.taken("/hook", 2).await;
+    assert_eq!(taken[0]["data"]["concerns"][0]["summary"], "[removed]");
+    let summaries = column(&taken[1]["data"]["concerns"], "summary");
+    assert!(summaries[0].contains("progress") && summaries[1] == "[removed]", "{summaries:?}");
+}
+
 async fn each_kind_of_concern_opens_and_closes(backend: Backend) {
     let more = r#"policy: { rules: [{ name: refunds, when: 'tool == "refund"', then: hold }] }
 budgets: { team: { dollars: 1, per: month, match: { agent: writer } } }
@@ -156,7 +173,10 @@ fleet: { window: 2s }"#;
         [
             "critical Budget alert (team) in writer https://fw.test/budgets".to_owned(),
             format!("critical Incident (provider:acme) https://fw.test/incidents/{incident}"),
-            "info Order (kill) in rogue https://fw.test/".to_owned(),
+            format!(
+                "info Order (kill) in rogue https://fw.test/restrictions/{}",
+                text(&order["id"])
+            ),
             format!(
                 "warning Held call (refunds) in billing https://fw.test/holds/{}",
                 text(&hold["hold"])

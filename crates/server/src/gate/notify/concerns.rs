@@ -1,4 +1,4 @@
-//! Gathers everything that is open. Each record is read once, however long it stays open.
+//! Gathers everything that is open. Each record is read once, and again after an erasure.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,10 @@ use fleetward_proto::{Identity, Timestamp};
 
 /// As of the last review.
 #[derive(Default)]
-pub(super) struct Concerns(Vec<Open>);
+pub(super) struct Concerns {
+    open: Vec<Open>,
+    erasures: i64,
+}
 
 impl Concerns {
     pub(super) async fn load(
@@ -19,12 +22,16 @@ impl Concerns {
         config: &Config,
         now: Timestamp,
     ) -> Result<&[Open]> {
+        let erasures = session.erasures().await?;
+        if std::mem::replace(&mut self.erasures, erasures) != erasures {
+            self.open.clear();
+        }
         let mut known: HashMap<_, _> =
-            self.0.drain(..).map(|it| (it.concern.id.clone(), it)).collect();
+            self.open.drain(..).map(|it| (it.concern.id.clone(), it)).collect();
 
         for waiting in session.waiting(now).await? {
             let (Waiting::Escalation(id) | Waiting::Hold(id) | Waiting::Restriction(id)) = &waiting;
-            self.0.extend(match (known.remove(id), &waiting) {
+            self.open.extend(match (known.remove(id), &waiting) {
                 (Some(known), _) => Some(known),
                 (_, Waiting::Escalation(_)) => {
                     session.escalation(id).await?.as_ref().map(Open::escalation)
@@ -44,7 +51,7 @@ impl Concerns {
                 (_, Some(scope)) => session.agent_identity(&scope.agent).await?.unwrap_or_default(),
                 (_, None) => Identity::default(),
             };
-            self.0.push(Open::incident(&incident, agent));
+            self.open.push(Open::incident(&incident, agent));
         }
 
         let raises = session.raises(now).await?;
@@ -53,9 +60,9 @@ impl Concerns {
             // A run tree's counter has no period to end with, so it ends when the tree goes quiet.
             let since = like.span.ends_at().is_none().then(|| now - config.limits.idle_run.0);
             for (account, counter) in session.alerted_counters(&like, since).await? {
-                self.0.extend(counter.concern(&account, budget, &raises));
+                self.open.extend(counter.concern(&account, budget, &raises));
             }
         }
-        Ok(&self.0)
+        Ok(&self.open)
     }
 }

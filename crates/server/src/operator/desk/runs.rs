@@ -111,16 +111,9 @@ impl Desk {
     /// The escalation, and its run's last entries up to the one that raised it.
     pub async fn replay(&self, id: &str) -> Outcome<(Escalation, Story)> {
         let escalation = self.operator.escalation(id).await?;
-        let Escalation { agent, run, findings, .. } = &escalation;
         self.operator.plane.let_recorder_catch_up().await;
-        let last_event = findings.last().map_or("", |finding| &finding.event);
-        let events = self
-            .operator
-            .read()
-            .await?
-            .events_leading_to(agent, run, last_event, EVENTS_A_PAGE)
-            .await?;
-        let story = self.story(agent, run, events, None, false).await?;
+        let events = self.operator.read().await?.replay_of(&escalation).await?;
+        let story = self.story(&escalation.agent, &escalation.run, events, None, false).await?;
         Ok((escalation, story))
     }
 
