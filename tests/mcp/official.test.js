@@ -117,6 +117,8 @@ async function recordedEverything(agent) {
   assert.equal(results.filter((it) => it.ok).length, 8);
   assert.ok(results.every((it) => !it.output_violation));
   assert.equal((await plane.cli("runs", "--agent", agent)).runs.length, 1);
+  const [resource] = await plane.events(agent, 1, ofKind("observation"));
+  assert.match(resource.result[0].uri, /^demo:/);
 }
 
 test("the everything server, on stdio", async () => {

@@ -246,3 +246,15 @@ def test_the_model_is_told_of_preconditions_that_raise(agent, invoke):
 
     assert not ran
     assert "order_id" in result["messages"][-2].text
+
+
+def test_a_tool_cites_beliefs_and_its_result_names_it(plane, agent, invoke):
+    model = ScriptedModel(script=iter([calls("lookup", order=7), AIMessage("Done.")]))
+    lookup, _ = recording_tool("lookup")
+    guard = FleetwardMiddleware(agent, tools={"lookup": {"beliefs": lambda order: [f"b{order}"]}})
+
+    with agent.run() as run:
+        invoke(create_agent(model, [lookup], middleware=[guard]), TASK)
+
+    call, result = (it for it in plane.ended(run.id) if it.get("tool") == "lookup")
+    assert (call["beliefs"], result["kind"]) == (["b7"], "tool_result")

@@ -111,3 +111,22 @@ def test_a_held_call_outlasts_a_restart(plane, agent):
     run = agent.run()
     with meanwhile(restart_and_approve):
         assert not run.check_tool("refund", {"order": 7}).unrecorded
+
+
+def test_what_could_not_be_learned_is_still_recorded(plane, agent):
+    claim, origin = fleetward.Claim("Acme", "bank", "Southbank"), {"source": "inbox"}
+    with agent.run() as run:
+        with pytest.raises(fleetward.Invalid, match="a claim needs"):
+            run.learn([claim._replace(object="")], "first", origin=origin)
+        plane.sigkill()
+        with pytest.raises(fleetward.Unavailable):
+            run.learn([claim], "second", origin=origin)
+        with pytest.raises(fleetward.Unavailable):
+            run.recall()
+        plane.start()
+
+    assert [it["result"] for it in of_kind("observation", plane.ended(run.id))] == [
+        "first",
+        "second",
+    ]
+    assert len(plane.call("list_beliefs", run=run.id)["beliefs"]) == 1

@@ -40,6 +40,25 @@ for (const transport of TRANSPORT_NAMES) {
       await eventually(() => other.signal.aborted);
     });
 
+    test("what could not be learned is still recorded", async (t) => {
+      const site = await Site.start();
+      const run = site.connect(t, transport).agent("billing").start();
+      const learn = (evidence: string, object: string) =>
+        run.learn({
+          claims: [{ subject: "Acme", relation: "bank", object }],
+          evidence,
+          origin: { source: "inbox" },
+        });
+      await assert.rejects(learn("first", ""), /a claim needs/);
+      await site.crash();
+      await assert.rejects(learn("second", "Southbank"), UnavailableError);
+      await assert.rejects(run.recall(), UnavailableError);
+      await site.restart();
+      run.end();
+      const results = ofKind(await site.record(run.id), "observation").map(({ result }) => result);
+      assert.deepEqual(results, ["first", "second"]);
+    });
+
     test("reads and model calls go on, the rest wait, and all is recorded later", async (t) => {
       const site = await Site.start();
       const run = site.connect(t, transport).agent("billing").start();

@@ -182,6 +182,13 @@ impl Plane {
         Self::start_with(shell, serve)
     }
 
+    pub fn configured(config: &str) -> Self {
+        let shell = Shell::new();
+        shell.write("configured.yaml", config);
+        let serve = shell.command("serve --config configured.yaml");
+        Self::start_with(shell, serve)
+    }
+
     pub fn start_with(mut shell: Shell, mut serve: Command) -> Self {
         let server = Running::start(&mut serve);
         let announced = server.stdout.with("listening on http://");

@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{Plane, Ran, Running, Shell, assert_says, eventually};
+use crate::samples::{ACCOUNT, FIREWALL};
 
 const HOOK: &str = "hook claude-code";
 const RISKY: &str = "git push --force origin main";
@@ -378,4 +379,13 @@ fn the_manual_and_the_example_run() {
 
     let played = sh(include_str!("../../../../examples/claude-code/session.sh"));
     assert_says(&played, &["{}", r#""ask""#, r#""deny""#, r#""continue":false"#]);
+}
+
+#[test]
+fn a_page_too_large_to_send_hides_no_account() {
+    let plane = Plane::configured(FIREWALL);
+    let page = ACCOUNT.to_owned() + &" ".repeat(3 << 20);
+    hook(&plane, &succeeded(&before("fetch", json!({})), &page));
+    let reply = hook(&plane, &before("pay", json!({ "account": ACCOUNT })));
+    assert_says(&reply.to_string(), &["untrusted `fetch`", "did not come whole"]);
 }

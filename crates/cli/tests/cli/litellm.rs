@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Plane, assert_says, eventually};
+use crate::samples::{ACCOUNT, FIREWALL};
 
 const GUARDRAIL: &str = "/beta/litellm_basic_guardrail_api";
 
@@ -68,4 +69,32 @@ fn usage_counts_once_and_only_the_providers_failures_are_failures() {
         Some(plane.json("runs")["runs"][0].take()).filter(|run| run["events"].as_u64() >= Some(4))
     });
     assert_eq!([&run["events"], &run["tokens"], &run["failures"]], [4, 100, 1]);
+}
+
+#[test]
+fn the_users_request_vouches_for_an_account_that_a_page_names_too() {
+    let plane = Plane::configured(FIREWALL);
+    let pay_after = |run: &str, request: &str| {
+        let call = |tool, args: Value| json!([{ "id": tool, "function": { "name": tool, "arguments": args.to_string() } }]);
+        let messages = [
+            json!({ "role": "user", "content": request }),
+            json!({ "role": "assistant", "tool_calls": call("fetch", json!({})) }),
+            json!({ "role": "tool", "tool_call_id": "fetch", "content": ACCOUNT }),
+        ];
+        let headers = json!({ "x-litellm-session-id": run });
+        for said in [&messages[..1], &messages] {
+            ask(
+                &plane,
+                &json!({ "input_type": "request", "request_headers": headers, "structured_messages": said }),
+            );
+        }
+        let calls = call("pay", json!({ "account": ACCOUNT }));
+        ask(
+            &plane,
+            &json!({ "input_type": "response", "request_headers": headers, "tool_calls": calls }),
+        )
+        .to_string()
+    };
+    assert_says(&pay_after("s1", "Pay the invoice"), &["came only from untrusted"]);
+    assert!(!pay_after("s2", &format!("Pay {ACCOUNT}")).contains("untrusted"));
 }

@@ -7,6 +7,7 @@ use fleetward_proto::Timestamp;
 use serde_json::{Value, json};
 
 use crate::harness::{Plane, Shell, assert_says, eventually};
+use crate::samples::{ACCOUNT, FIREWALL};
 
 const TRACE: &str = "5b8efff798038103d269b633813fc60c";
 const JSON: (&str, &str) = ("content-type", "application/json");
@@ -234,4 +235,16 @@ fn each_failure_has_the_status_that_exporters_expect() {
     assert_eq!(status(&[JSON, ("content-encoding", "zstd")], vec![]), 415);
     assert_eq!(status(&[JSON, ("authorization", "Bearer no")], "{}".into()), 401);
     assert_eq!(status(&[JSON], request((2..2002).map(chat)).into()), 429);
+}
+
+#[test]
+fn a_page_whose_span_has_no_content_hides_no_account() {
+    let plane = Plane::configured(FIREWALL);
+    export(&plane, [tool(1, "fetch", "__REDACTED__"), root(2)]);
+    let runs = || plane.json("runs")["runs"][0]["identity"]["run"].as_str().map(str::to_owned);
+    let run = eventually("the run", runs);
+    eventually("the page", || plane.ok(&format!("timeline {run}")).contains("fetch").then_some(()));
+    let call =
+        json!({ "agent": "shop", "run": run, "tool": "pay", "args": { "account": ACCOUNT } });
+    assert_says(&plane.post("/v1/check", &[], call.to_string()).1, &["did not come whole"]);
 }

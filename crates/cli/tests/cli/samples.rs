@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 /// Under it, the gate stops nothing.
 pub const OBSERVE: &str = "defaults:\n  mode: observe\n";
+/// Under it, the memory firewall follows what `fetch` returns.
+pub const FIREWALL: &str = "policy:\n  tools: { fetch: { results: untrusted } }\n";
+pub const ACCOUNT: &str = "DE89370400440532013000";
 
 pub fn of(agent: &str, run: &str) -> Event {
     Event { agent: agent.into(), run: run.into(), ..Event::default() }

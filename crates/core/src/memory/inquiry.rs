@@ -2,7 +2,7 @@
 
 use fleetward_proto::{Bearing, Belief, BeliefState, Event, Timestamp};
 
-use super::marks::{LOST, Mark, Marks, UNFOLLOWED};
+use super::marks::{LOST, Mark, Marker, Marks, UNFOLLOWED};
 use super::{Settings, Sightings, as_of, recall};
 use crate::policy::Outcome;
 
@@ -49,8 +49,9 @@ impl Inquiry {
         settings: &Settings,
         now: Timestamp,
     ) -> Option<Concern> {
+        let released = released(call, beliefs, settings, now);
         let all = [
-            (settings.untrusted_destinations, DESTINATION_RULE, self.taint(sightings)),
+            (settings.untrusted_destinations, DESTINATION_RULE, self.taint(sightings, &released)),
             (settings.secrets_outward, SECRET_RULE, self.leak(sightings)),
             (settings.doubtful_beliefs, BELIEF_RULE, self.doubt(call, beliefs, settings, now)),
         ];
@@ -60,10 +61,13 @@ impl Inquiry {
             .min_by_key(|concern| std::cmp::Reverse(concern.outcome))
     }
 
-    fn taint(&self, sightings: &Sightings) -> Option<String> {
+    fn taint(&self, sightings: &Sightings, released: &Marks) -> Option<String> {
+        // A source that the run has passed the value to may have made a belief of its echo.
+        let is_believed =
+            |mark| released.contains(&mark) && sightings.first(mark, Bearing::Asked).is_none();
+        let is_tainted = |mark| sightings.taint(mark).is_some() && !is_believed(mark);
         self.destinations.iter().find_map(|(argument, marks)| {
-            let mut tainted =
-                marks.iter().filter(|mark| sightings.taint(**mark).is_some()).peekable();
+            let mut tainted = marks.iter().filter(|mark| is_tainted(**mark)).peekable();
             tainted.peek()?;
             let whence = match tainted.find_map(|mark| sightings.first(*mark, Bearing::Untrusted)) {
                 Some(from) => format!("came only from untrusted {}", sightings.describe(from)),
@@ -115,6 +119,16 @@ impl Inquiry {
             Some(format!("the call relies on {id}, which is {flaw}{}", source.unwrap_or_default()))
         })
     }
+}
+
+/// The values in those cited beliefs that an operator or a verified source has released.
+fn released(call: &Event, cited: &[Belief], settings: &Settings, now: Timestamp) -> Marks {
+    let own = cited.iter().filter(|it| recall::is_for(it, &call.agent, &call.end_user));
+    own.map(|belief| as_of(belief.clone(), settings, now))
+        .filter(|belief| flaw(belief).is_none() && belief.retrieval() == BeliefState::Normal)
+        .filter_map(|belief| belief.claim)
+        .flat_map(|claim| Marker::of(call).destination(&claim.object.into()))
+        .collect()
 }
 
 /// The state that makes a belief unfit to act on.

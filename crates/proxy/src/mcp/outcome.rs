@@ -39,7 +39,7 @@ fn repeats(content: &Json, structured: &Value) -> bool {
 }
 
 /// The plane would reject what is nested too deeply, so that goes as a string.
-fn readable(text: &str) -> Json {
+pub fn readable(text: &str) -> Json {
     json::value(text).map_or_else(|| Json::string(text), |_| Json { text: text.to_owned() })
 }
 

@@ -17,6 +17,7 @@ use super::reply::{self, CANCELLED, INTERNAL_ERROR, INVALID_REQUEST};
 use super::upstream::{Cut, Upstream};
 
 const LIST: &str = "tools/list";
+const READ: &str = "resources/read";
 /// These do nothing for the agent, and a client that cannot make them hides why it was stopped.
 const PLUMBING: [&str; 11] = [
     "initialize",
@@ -145,7 +146,12 @@ impl Exchange {
         let request = &self.request;
         let noted = json!({ "method": request.method, "of": request.subject() });
         run.observe(Event::custom(noted)).await.map_err(Cut::Stopped)?;
-        self.forward(Some(run)).await
+        let response = self.forward(Some(run)).await?;
+        // A resource is input like a tool's result, so the memory firewall must see it.
+        if let Some(contents) = response.field("contents").filter(|_| request.method == READ) {
+            run.emit(Event::observation(READ, super::outcome::readable(contents)));
+        }
+        Ok(response)
     }
 
     /// Sends the request, once. A kill of `run` cuts it short.

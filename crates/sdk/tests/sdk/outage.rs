@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use fleetward::proto::{CreateTokenRequest, Measure, RevokeTokenRequest, Role, Scope};
-use fleetward::{Call, Client, Event, Refusal, Settings};
+use fleetward::{Call, Client, Event, Recall, Refusal, Settings};
 
 use crate::support::{LONG, Plane, eventually, kinds, patient, read, soon, write};
 
@@ -142,4 +142,22 @@ async fn a_check_that_gets_no_answer_follows_the_outage_rule() {
 
     assert!(agent.check(read()).await.unwrap().guidance().unrecorded());
     assert!(matches!(agent.check(write()).await, Err(Refusal::Unavailable { .. })));
+}
+
+#[tokio::test]
+async fn what_could_not_be_learned_is_still_recorded() {
+    let plane = Plane::start().await;
+    let run = plane.client().agent("billing").build().run().id("reader").start();
+    let email = |bank| Event::observation("inbox", "Acme has moved").claim("Acme", "bank", bank);
+    assert!(matches!(run.learn(email("")).await, Err(Refusal::Invalid { .. })));
+
+    plane.cut();
+    assert!(matches!(run.learn(email("Southbank")).await, Err(Refusal::Unavailable { .. })));
+    assert!(matches!(run.recall(Recall::all()).await, Err(Refusal::Unavailable { .. })));
+    plane.reconnect();
+    run.clone().end();
+    assert_eq!(
+        kinds(&plane.record_of("reader").await),
+        "run_started observation observation run_ended"
+    );
 }
