@@ -392,6 +392,7 @@ CREATE TABLE belief_records (
     security text NOT NULL,
     freshness text NOT NULL,
     sensitivity bigint NOT NULL,
+    set_aside boolean NOT NULL,
     confirmed_at bigint NOT NULL,
     -- When time alone moves it next.
     ages_at bigint,

@@ -334,6 +334,7 @@ CREATE TABLE belief_records (
     security text NOT NULL,
     freshness text NOT NULL,
     sensitivity integer NOT NULL,
+    set_aside boolean NOT NULL,
     confirmed_at integer NOT NULL,
     -- When time alone moves it next.
     ages_at integer,

@@ -64,16 +64,18 @@ impl Session {
                 belief.security().name(),
                 belief.freshness().name(),
                 i64::from(belief.sensitivity),
+                belief.set_aside,
                 belief.confirmed_at.unwrap_or_default(),
                 memory::next_ageing(belief, settings).map(|(at, _)| at),
                 belief.encode_to_vec(),
             ])
         });
         let target = "belief_records (id, topic, agent, end_user, subject, relation, truth, retrieval, security,
-                                      freshness, sensitivity, confirmed_at, ages_at, body)";
+                                      freshness, sensitivity, set_aside, confirmed_at, ages_at, body)";
         let replace = "ON CONFLICT (id) DO UPDATE SET truth = excluded.truth, retrieval = excluded.retrieval,
                        security = excluded.security, freshness = excluded.freshness, sensitivity = excluded.sensitivity,
-                       confirmed_at = excluded.confirmed_at, ages_at = excluded.ages_at, body = excluded.body";
+                       set_aside = excluded.set_aside, confirmed_at = excluded.confirmed_at,
+                       ages_at = excluded.ages_at, body = excluded.body";
         self.insert(target, rows.collect(), replace).await?;
 
         let moves = topics.values().flat_map(|topic| &topic.moves);

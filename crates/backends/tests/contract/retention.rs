@@ -20,6 +20,7 @@ on_both! {
     a_forgotten_run_can_still_be_erased,
     a_replay_ends_at_its_escalation_and_can_always_be_erased,
     spend_and_the_counters_of_forgotten_runs_expire,
+    beliefs_expire_unless_set_aside_and_go_with_their_end_user,
 }
 
 on_cluster! { postgres:
@@ -256,4 +257,51 @@ async fn a_user_who_may_not_create_roles_can_run_a_plane(site: Site) {
     let renamed = source.replace("fleetward_reader", &format!("{user}_reader"));
     let admit = format!("SET ROLE {user}; {renamed}; SELECT admit_readers('{{runs}}')");
     db.execute(AssertSqlSafe(admit)).await.unwrap();
+}
+
+async fn beliefs_expire_unless_set_aside_and_go_with_their_end_user(site: Site) {
+    use fleetward_core::memory::{Mover, topic_of};
+    use fleetward_proto::BeliefState::{Contradicted, Quarantined};
+    use fleetward_proto::{Authority, Claim, Origin, Reliance, Trust};
+
+    let (sql, config, now) = (&site.open().await.sql, Config::default(), Timestamp::now());
+    let settings = &config.policy.memory;
+    let origin = Origin { source: "crm".into(), trust: Trust::Trusted.into(), ..Origin::default() };
+    let operator = Mover { authority: Authority::Operator, by: "op", reason: "forged", at: now };
+    let (mut ids, mut session) = (Vec::new(), sql.transaction().await.unwrap());
+    let cases =
+        [("", None), ("", Some(Contradicted)), ("", Some(Quarantined)), ("ann", Some(Quarantined))];
+    for (number, (end_user, order)) in cases.into_iter().enumerate() {
+        let said = Event { end_user: end_user.into(), ..event(&number.to_string(), None, now) };
+        let claim = Claim { subject: number.to_string(), ..Claim::default() };
+        let key = topic_of("a", end_user, &claim);
+        let mut topics = session.lock_topics([key.clone()].into(), settings, now).await.unwrap();
+        let topic = topics.entry(key).or_default();
+        let id = topic.hear(&said, &claim, &origin);
+        order.into_iter().for_each(|state| topic.order(&id, &[state], operator).unwrap());
+        topic.age(settings, in_days(100));
+        session.put_topics(&topics, settings).await.unwrap();
+        let used = Reliance { belief: id.clone(), at: Some(now), ..Reliance::default() };
+        session.put_reliance(&[used]).await.unwrap();
+        ids.push(id);
+    }
+    session.commit().await.unwrap();
+    // For each belief, whether it, its moves and its uses are kept.
+    let kept = async || {
+        let (mut session, mut kept) = (sql.read().await.unwrap(), Vec::new());
+        for id in &ids {
+            kept.push([
+                !session.beliefs_by_id(std::slice::from_ref(id)).await.unwrap().is_empty(),
+                !session.belief_moves(id, 0).await.unwrap().is_empty(),
+                !session.reliance(id, 0).await.unwrap().is_empty(),
+            ]);
+        }
+        kept
+    };
+
+    sweep(sql, 100).await;
+    assert_eq!(kept().await, [[false; 3], [true, true, false], [true; 3], [true; 3]]);
+    sql.erase("ann", &act).await.unwrap();
+    sweep(sql, 100).await;
+    assert_eq!(kept().await, [[false; 3], [true, true, false], [true; 3], [false; 3]]);
 }

@@ -56,11 +56,13 @@ pub(super) const EXPIRING: &[Expiring] = &[
     Expiring("incident_records", "id", |keep| keep.incidents, "closed_at < $1"),
     Expiring("spend_records", "day, agent, model", |keep| keep.spend, "day + 86400000000 <= $1"),
     Expiring("judge_spend", "judge, day", |keep| keep.spend, "(day + 1) * 86400000000 <= $1"),
-    // One that an operator may have set aside stays, so that no source can make it start afresh.
+    // One that an operator has set aside stays, so that no source can make it start afresh.
     Expiring("belief_records", "id", |keep| keep.beliefs,
-        "confirmed_at < $1 AND freshness = 'expired' AND security = 'clean'
-         AND (truth, retrieval) IN (VALUES ('supported', 'normal'), ('unverified', 'restricted'))"),
-    Expiring("belief_uses", "belief, run, agent, how, event", |keep| keep.beliefs, "at < $1"),
+        "confirmed_at < $1 AND (freshness = 'expired' OR truth = 'superseded')
+         AND NOT set_aside AND security = 'clean' AND retrieval IN ('normal', 'restricted')"),
+    // What relied on a quarantined belief is what an inquiry needs.
+    Expiring("belief_uses", "belief, run, agent, how, event", |keep| keep.beliefs,
+        "at < $1 AND NOT EXISTS (SELECT 1 FROM belief_records b WHERE b.id = t.belief AND b.security <> 'clean')"),
     Expiring("belief_topics", "topic", |keep| keep.beliefs, "at < $1"),
     // Those of periods go when their period has long ended. These are of run trees.
     Expiring("budget_counters", "budget, unit, starts_at, ends_at, holder", Retention::runs,
