@@ -37,11 +37,7 @@ def fits(plane, heads):
 
 
 def test_a_restored_postgres_catches_up_with_kafka(cluster_env, database, follow, tmp_path):
-    stores = {
-        "OWNER_URL": database.owner_url,
-        "REDIS_ADMIN_URL": cluster_env["FLEETWARD_REDIS_URL"],
-        "PREFIX": cluster_env["FLEETWARD_PREFIX"],
-    }
+    stores = {"OWNER_URL": database.owner_url}
     with Replica(tmp_path, cluster_env) as plane:
         work(plane, "work-before")
         kill(plane, "early")
@@ -94,6 +90,7 @@ def test_a_failover_that_lost_commits_loses_no_record(cluster_env, database, fol
 
         plane.until(lambda: "has lost commits" in plane.log.read_text())
         assert plane.check("late", "l")["code"] == "killed"
+        plane.await_rows("SELECT agent FROM decisions WHERE verdict = 'restrict'", [["late"]])
         plane.emit({"agent": "billing", "run": "work-lost", "kind": "run_ended"})
         plane.await_rows(VERDICTS, [["work-before", 3], ["work-lost", 3]])
 

@@ -3,11 +3,14 @@
 //! SQL is the record. The state store holds people's orders that SQL could not take, and the bus
 //! only hurries things along.
 
+mod recovery;
+
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fleetward_backends::sql::era_of;
 use fleetward_backends::state::Slot;
 use fleetward_backends::{Backends, Result};
 use fleetward_core::{Restrictions, Subject, ids};
@@ -46,6 +49,8 @@ struct Known {
     version: i64,
     read_at: Option<Instant>,
     missing: Option<Missing>,
+    /// SQL has lost commits, and what this replica knows is not yet put back.
+    outlives_sql: bool,
     /// By id. They stay until SQL has them, even if the state store loses them.
     provisional: HashMap<String, Restriction>,
     /// Hashes of the calls that have had a hold, which spare all others a look-up.
@@ -157,6 +162,7 @@ impl Orders {
     pub(crate) fn expect(&self, version: i64) {
         let is_news = |known: &Known| version > known.missing.map_or(known.version, |it| it.latest);
         if is_news(&self.known.read()) {
+            self.backends.sql.see_control(version);
             let (mut known, now) = (self.known.write(), Instant::now());
             if is_news(&known) {
                 let since = known.missing.map_or(now, |missing| missing.since);
@@ -182,6 +188,7 @@ impl Orders {
 
     async fn read_changes(&self) -> Result<()> {
         let after = self.known.read().version;
+        let committed = after.max(self.backends.sql.control_seen());
         let (version, changed, held) = within(STORE_DEADLINE, "the SQL store", async {
             let mut session = self.backends.sql.read().await?;
             let version = session.versions().await?.control;
@@ -195,14 +202,14 @@ impl Orders {
             ))
         })
         .await?;
-        if version < after {
-            tracing::error!(
-                changes = after - version,
-                "the SQL store has lost commits, and maybe kills; see docs/backups.md"
-            );
-        }
+        self.backends.sql.see_control(version);
         *self.heard_at.lock() = Instant::now();
         let mut known = self.known.write();
+        if (version < committed || era_of(version) != era_of(after))
+            && !std::mem::replace(&mut known.outlives_sql, true)
+        {
+            tracing::error!("the SQL store has lost commits; see docs/backups.md");
+        }
         known.version = version;
         known.read_at = Some(Instant::now());
         // Whatever is still missing was committed during this read.
@@ -272,6 +279,7 @@ impl Plane {
             self.every(POLL_EVERY, "reading restrictions", || self.orders.refresh()),
             self.every(POLL_EVERY, "reading provisional orders", || self.orders.poll_provisional()),
             self.every(POLL_EVERY, "copying provisional orders", || self.copy_provisional()),
+            self.every(POLL_EVERY, "putting back lost orders", || self.put_back_lost_orders()),
             self.every(SWEEP_EVERY, "forgetting expired remedies", sweep),
             self.every(SWEEP_EVERY * 10, "forgetting settled holds", || self
                 .orders
@@ -288,21 +296,18 @@ impl Plane {
         // Writing it again gives it a new number, so every provisional copy gets replaced.
         control.put_restrictions(std::slice::from_ref(&stored)).await?;
         if earlier.is_none() {
-            let decided_at = order.ordered_at.unwrap_or_default();
-            control
-                .decide(&[self.act_on(
-                    order,
-                    Verdict::Restrict,
-                    &order.ordered_by,
-                    &order.reason,
-                    decided_at,
-                )])
-                .await?;
+            control.decide(&[self.ordering(order)]).await?;
         }
         let version = control.commit().await?;
         self.orders.hear(stored.clone(), version);
         self.announce(version, Some(stored.clone())).await;
         Ok(stored)
+    }
+
+    /// The record of a person's order.
+    fn ordering(&self, order: &Restriction) -> Decision {
+        let at = order.ordered_at.unwrap_or_default();
+        self.act_on(order, Verdict::Restrict, &order.ordered_by, &order.reason, at)
     }
 
     /// The record of ordering or lifting a restriction.

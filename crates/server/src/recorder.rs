@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
 use fleetward_backends::sql::{Positions, Session};
-use fleetward_backends::{Error, Result};
 use fleetward_core::Config;
 use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
@@ -25,16 +25,6 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(plane: Arc<Plane>) -> Self {
         Self { plane, pace: Pace::new(), committed: Positions::new() }
-    }
-
-    /// After a failover or a restore, the store may lack what it once committed. Going on from
-    /// here would leave that out for good, though the log still has it.
-    async fn ensure_nothing_was_lost(&self, session: &mut Session) -> Result<()> {
-        let stored = session.positions(Self::NAME).await?;
-        let lost = self.committed.iter().find(|(partition, committed)| {
-            stored.get(partition).map_or(0, |it| it.next_offset) < committed.next_offset
-        });
-        lost.map_or(Ok(()), |(partition, _)| Err(Error::Fenced(*partition)))
     }
 }
 
@@ -75,7 +65,7 @@ impl Stage for Recorder {
         }
         let positions = stage::positions_after(&batch);
         let mut session = self.plane.backends.sql.transaction().await?;
-        self.ensure_nothing_was_lost(&mut session).await?;
+        stage::ensure_nothing_was_lost(&self.committed, &session.positions(Self::NAME).await?)?;
         session.advance(Self::NAME, &positions).await?;
         // If the commit fails, the partitions are taken anew.
         self.committed.extend(&positions);

@@ -191,6 +191,15 @@ pub(crate) async fn stored_progress(
         .unwrap_or_default())
 }
 
+/// After a failover or a restore, the store may lack what it once committed. Going on from there
+/// would leave that out for good, though the log still has it.
+pub(crate) fn ensure_nothing_was_lost(committed: &Positions, stored: &Positions) -> Result<()> {
+    let lost = committed.iter().find(|(partition, committed)| {
+        stored.get(partition).map_or(0, |it| it.next_offset) < committed.next_offset
+    });
+    lost.map_or(Ok(()), |(partition, _)| Err(Error::Fenced(*partition)))
+}
+
 /// Where a stage stands once it has processed `batch`.
 pub(crate) fn positions_after(batch: &[Stored]) -> Positions {
     batch

@@ -38,6 +38,7 @@ mod tokens;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
@@ -49,7 +50,7 @@ pub use self::activity::{Activity, BUCKET, WHOLE_FLEET, start_of_last};
 pub use self::bookmarks::Bookmark;
 pub use self::browse::{DecisionFilter, Delivery};
 pub use self::cases::Cases;
-pub use self::control::{Control, Versions};
+pub use self::control::{Control, Versions, era_of};
 pub use self::notifications::Waiting;
 pub use self::outbox::{Call, Outcome};
 pub use self::outline::Stretch;
@@ -71,6 +72,8 @@ pub struct Sql {
     keys: Arc<Keys>,
     /// Those who want the control counter queue here, where they hold no connection.
     control_turn: Arc<Mutex<()>>,
+    /// The highest control number that this process knows to have been committed.
+    control_seen: Arc<AtomicI64>,
 }
 
 #[derive(Clone)]
@@ -89,7 +92,12 @@ impl Sql {
         let mut connection = PgConnection::connect_with(&options).await?;
         schema::bring_up_to_date(&mut connection).await?;
         let pool = pool::Pool::new(options, connection);
-        Ok(Self { engine: Engine::Postgres(pool), keys, control_turn: Arc::default() })
+        Ok(Self {
+            engine: Engine::Postgres(pool),
+            keys,
+            control_turn: Arc::default(),
+            control_seen: Arc::default(),
+        })
     }
 
     pub(crate) async fn sqlite(file: &Path, keys: Arc<Keys>) -> Result<Self> {
@@ -120,7 +128,12 @@ impl Sql {
         let writer = pool(1).connect_with(tuned).await?;
         sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
         let readers = pool(4).connect_lazy_with(options.read_only(true));
-        Ok(Self { engine: Engine::Sqlite { writer, readers }, keys, control_turn: Arc::default() })
+        Ok(Self {
+            engine: Engine::Sqlite { writer, readers },
+            keys,
+            control_turn: Arc::default(),
+            control_seen: Arc::default(),
+        })
     }
 
     /// What decisions are signed with.

@@ -29,6 +29,7 @@ mod corpus;
 mod definitions;
 mod docs;
 mod durability;
+mod failover;
 mod fleet;
 mod harness;
 mod holds;

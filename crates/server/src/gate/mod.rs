@@ -31,6 +31,8 @@ pub(crate) struct Gate {
     plane: Arc<Plane>,
     remediation: Arc<Remediation>,
     positions: Positions,
+    /// As they were last stored.
+    committed: Positions,
     /// Progress with no findings in it can be read again for nothing, so it is stored lazily.
     unsaved: bool,
     /// Every restriction behind the watermarks is within this control number.
@@ -44,6 +46,7 @@ impl Gate {
             plane,
             remediation,
             positions: Positions::new(),
+            committed: Positions::new(),
             unsaved: false,
             version: 0,
             tidied_at: Instant::now(),
@@ -65,6 +68,7 @@ impl Gate {
         let mut control = self.plane.backends.sql.control().await?;
         // Another gate that also thought it owned a partition may have ruled on some already.
         let stored = control.positions(Self::NAME).await?;
+        stage::ensure_nothing_was_lost(&self.committed, &stored)?;
         let is_new = |(partition, notice): &(u32, Notice)| {
             stored.get(partition).is_none_or(|stored| notice.offset >= stored.watermark)
         };
@@ -75,6 +79,7 @@ impl Gate {
         let calls = rulings.store(&self.plane, &mut control).await?;
         control.advance(Self::NAME, &self.positions).await?;
         self.version = control.commit().await?;
+        self.committed.clone_from(&self.positions);
         self.plane.traces.committed(spans);
         if calls > 0 {
             self.remediation.wake();
@@ -95,7 +100,11 @@ impl Gate {
 
     async fn save(&mut self) -> Result<()> {
         let backends = &self.plane.backends;
-        backends.sql.autocommit().await?.advance(Self::NAME, &self.positions).await?;
+        let mut session = backends.sql.autocommit().await?;
+        stage::ensure_nothing_was_lost(&self.committed, &session.positions(Self::NAME).await?)?;
+        session.advance(Self::NAME, &self.positions).await?;
+        drop(session);
+        self.committed.clone_from(&self.positions);
         self.unsaved = false;
         if self.tidied_at.elapsed() >= TIDY_EVERY {
             self.tidied_at = Instant::now();
@@ -117,11 +126,13 @@ impl Stage for Gate {
         let progress = stage::stored_progress(&self.plane, Self::NAME, partition).await?;
         self.version = self.plane.backends.sql.read().await?.versions().await?.control;
         self.positions.insert(partition, progress);
+        self.committed.insert(partition, progress);
         Ok(progress.next_offset)
     }
 
     fn forget(&mut self, partition: u32) {
         self.positions.remove(&partition);
+        self.committed.remove(&partition);
     }
 
     async fn process(&mut self, batch: Vec<Stored>) -> Result<()> {
