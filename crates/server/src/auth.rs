@@ -30,6 +30,11 @@ pub(crate) fn new_secret() -> String {
     format!("fw_{}", hex::encode(rand::random::<[u8; 32]>()))
 }
 
+/// Whether [`new_secret`] could have made it.
+pub(crate) fn is_token(text: &str) -> bool {
+    text.strip_prefix("fw_").is_some_and(|it| hex::decode_to_slice(it, &mut [0; 32]).is_ok())
+}
+
 /// Secrets are 256 random bits, so a fast hash is enough.
 pub(crate) fn hash(secret: &str) -> TokenHash {
     Sha256::digest(secret).to_vec()

@@ -28,6 +28,7 @@ mod recorder_pace;
 mod reloading;
 mod replica;
 mod retention;
+mod secrets;
 mod server;
 mod severity;
 mod shutdown;

@@ -10,7 +10,8 @@ use reqwest::{Response, StatusCode};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::gate::notify::courier::{Courier, asked_to_wait};
-use crate::gate::notify::letter::{Letter, locate, read};
+use crate::gate::notify::letter::{Letter, locate};
+use crate::secrets::read;
 
 const ATTEMPTS: u32 = 3;
 /// Before the second attempt. It doubles, less up to a quarter at random.

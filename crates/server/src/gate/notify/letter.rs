@@ -1,13 +1,12 @@
 //! One HTTP request to a receiver. Secrets are read here, for each request, so that a rotated file
-//! needs no restart. No error repeats a secret, nor the reference that it may have been pasted into.
+//! needs no restart.
 
 use std::time::Duration;
-use std::{env, fs};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fleetward_core::notify::formats::{alertmanager, pagerduty, slack, webhook};
-use fleetward_core::notify::{Address, Notifications, Receiver, Secret};
+use fleetward_core::notify::{Address, Notifications, Receiver};
 use fleetward_core::text::inert_json;
 use fleetward_proto::{Notification, RemediateRequest, Timestamp};
 use hmac::{Hmac, KeyInit, Mac};
@@ -16,6 +15,7 @@ use sha2::Sha256;
 use url::Url;
 
 use crate::orders::fresh_id;
+use crate::secrets::read;
 
 /// What Standard Webhooks asks of a key.
 const SHORTEST_KEY_BYTES: usize = 24;
@@ -118,21 +118,6 @@ pub(crate) fn locate(address: &Address) -> Result<Url, String> {
         Address::Plain(url) => Address::parse(url)?,
         Address::Secret(secret) => Address::parse(&read("url", secret)?)?,
     })
-}
-
-pub(crate) fn read(key: &str, secret: &Secret) -> Result<String, String> {
-    let text = match secret {
-        Secret::Env(name) => {
-            env::var(name).map_err(|_| format!("the variable that `{key}` names is not set"))?
-        }
-        Secret::File(path) => fs::read_to_string(path)
-            .map_err(|error| format!("the file that `{key}` names cannot be read: {error}"))?,
-        Secret::Pasted => String::new(),
-    };
-    match text.trim_start_matches('\u{feff}').trim() {
-        "" => Err(format!("the secret that `{key}` names is empty")),
-        secret => Ok(secret.to_owned()),
-    }
 }
 
 /// A signature for each of the `keys`, so that a receiver can move from one to the next.
