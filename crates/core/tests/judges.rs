@@ -227,7 +227,7 @@ fn only_what_is_asked_for_is_read() {
 
 #[test]
 fn nothing_is_asked_until_an_agent_names_a_judge() {
-    let place = Place { step: 1, completes: true, fresh_steps: 1 };
+    let place = Place { step: 1, completes: true, fresh_steps: 1, met_outage: false };
     let asked = |more: &str, fields: Value, found: &[Finding]| {
         let config = config(more);
         let ask = |n| Question::raised(&event(n, fields.clone()), 0, place, found, &config).len();

@@ -34,8 +34,11 @@ fn parse(path: &Path, text: &Text, options: &Options) -> Result<Config, StartErr
     if options.roles.contains(&Role::Gate) {
         check_secrets(&config.notifications).map_err(StartError::Setup)?;
     }
-    if options.roles.contains(&Role::Detector) {
-        crate::judges::check_keys(&config.judges).map_err(StartError::Setup)?;
+    // Detection must not depend on a judge, so this is no reason to refuse the file.
+    if options.roles.contains(&Role::Detector)
+        && let Err(why) = crate::judges::check_keys(&config.judges)
+    {
+        tracing::error!("{why}; its findings will be unknown");
     }
     match config.remediators.iter().find(|name| !options.remediators.contains_key(*name)) {
         None => Ok(config),

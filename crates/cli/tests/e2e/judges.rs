@@ -146,6 +146,65 @@ async fn a_judge_that_hangs_or_fails_delays_no_rule(backend: Backend) {
     assert_eq!(plane.sql(RULINGS).await, [""; 0]);
 }
 
+#[tokio::test]
+async fn retries_through_an_outage_are_not_judged() {
+    let judge = Judge::start().await;
+    let plane = Plane::start(Backend::Embedded, &judge.config("", "")).await;
+    let who = run("billing", "r1");
+    let down =
+        json!({ "tool": "fetch", "args": {}, "ok": false, "result": "503 Service Unavailable" });
+    let retries = [1, 2, 3].map(|step| with(&healthy_step(&who, step), down.clone()));
+    plane.emit(&retries).await;
+    plane.settle().await;
+    plane.emit(&[saying(&who, 4, "back up")]).await;
+    judge.is_shown("back up").await;
+    counted(&plane, "answered", 1).await;
+    assert_eq!(judge.shown.lock().len(), 1);
+}
+
+#[tokio::test]
+async fn a_key_that_is_missing_or_the_planes_own_is_not_sent_and_stops_no_detector() {
+    let judge = Judge::start().await;
+    let mut plane = Plane::prepare(Backend::Embedded, "").await;
+    let folder = plane.folder.path().to_owned();
+    std::fs::write(folder.join("password"), "the store's").unwrap();
+    std::fs::write(folder.join("tls.key"), "-----BEGIN EC PRIVATE KEY-----").unwrap();
+    std::fs::write(folder.join("large"), "a".repeat(65 << 10)).unwrap();
+    std::os::unix::fs::symlink("password", folder.join("link")).unwrap();
+    plane.environment.push(("FLEETWARD_OPENAI_API_KEY_FILE", "password".into()));
+
+    let cases = [
+        ("file: data/ledger.key", "never sent"),
+        ("file: data/admin.token", "never sent"),
+        ("file: tls.key", "never sent"),
+        ("file: link", "the plane's own"),
+        ("file: /proc/self/environ", "the plane's own"),
+        ("env: FLEETWARD_OPENAI_API_KEY_FILE", "the plane's own"),
+        ("file: large", "at most 64 KiB"),
+        ("env: UNSET", "is not set"),
+    ];
+    let (mut judges, mut overrides) = (serde_json::Map::new(), Vec::new());
+    for (number, (key, _)) in cases.iter().enumerate() {
+        let (name, key) = (format!("j{number}"), Value::from_iter(key.split_once(": ")));
+        overrides.push(json!({ "match": { "agent": name }, "set": { "judging": { "judge": name, "steps": 1 } } }));
+        judges.insert(
+            name,
+            json!({ "provider": "openai", "model": "m", "url": judge.url, "key": key }),
+        );
+    }
+    plane.configure(&format!("judges: {}\noverrides: {}", json!(judges), json!(overrides)));
+    plane.spawn("").await;
+
+    for (name, (key, refusal)) in judges.keys().zip(cases) {
+        plane.emit(&[healthy_step(&run(name, name), 1)]).await;
+        let query = format!("SELECT reason FROM findings WHERE run = '{name}'");
+        let reason = eventually(key, async || plane.sql(&query).await.pop()).await;
+        assert!(reason.contains(refusal), "{key}: {reason}");
+    }
+    assert!(judge.shown.lock().is_empty());
+    assert_eq!(plane.observe(&runaway(&run("j0", "costly"))).await, ["pause"]);
+}
+
 async fn a_late_finding_pauses_no_run_that_was_resumed_or_has_ended(backend: Backend) {
     let judge = Judge::start().await;
     let plane = Plane::start(backend, &judge.config("concurrency: 20", "")).await;

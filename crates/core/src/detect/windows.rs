@@ -23,6 +23,8 @@ pub struct Place {
     pub completes: bool,
     /// The steps completed since the run began or was resumed.
     pub fresh_steps: u32,
+    /// A shared dependency failed the step.
+    pub met_outage: bool,
 }
 
 /// The windows of the live runs of one partition.
@@ -91,7 +93,8 @@ impl Windows {
         let step = run.step(&arrival, &settings.detectors.r#loop, &mut names);
         let (step, started) = (step.as_ref(), run.started());
         let (completes, fresh_steps) = (step.is_some(), run.fresh_steps());
-        self.place = Some(Place { step: step_number, completes, fresh_steps });
+        let met_outage = step.is_some_and(|step| step.outage.is_some());
+        self.place = Some(Place { step: step_number, completes, fresh_steps, met_outage });
         let seen = Seen { event, digest, step, step_number, at, first, started, settings };
         run.examine(Inquiry { seen, subject: None, findings: &mut findings }, &self.added);
         let seen = Seen { settings: root_settings.as_deref().unwrap_or(settings), ..seen };

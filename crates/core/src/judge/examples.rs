@@ -83,7 +83,7 @@ pub fn examples(judge: &str, bytes: usize) -> Vec<Example> {
         let question = Question {
             judge: judge.to_owned(),
             occasion: if is_answer { Occasion::SampledAnswer } else { Occasion::SampledStep },
-            place: Place { step: steps, completes: true, fresh_steps: steps },
+            place: Place { step: steps, completes: true, fresh_steps: steps, met_outage: false },
             ..Question::default()
         };
         let admitted = events.into_iter().filter_map(|event| {

@@ -43,7 +43,8 @@ impl Question {
         found: &[Finding],
         config: &Config,
     ) -> Vec<Self> {
-        if config.judges.0.is_empty() {
+        // Retries look like a loop, and the judge cannot know that the whole fleet is at them.
+        if config.judges.0.is_empty() || place.met_outage {
             return Vec::new();
         }
         let settings = config.settings(event.into());
