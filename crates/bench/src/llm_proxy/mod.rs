@@ -41,12 +41,14 @@ pub struct Figures {
 /// The bare provider comes first.
 pub async fn measure(backend: Backend) -> Result<Vec<Figures>> {
     let (provider, folder) = (Provider::start().await?, tempfile::tempdir()?);
-    let mut figures =
-        vec![take("the provider alone", &Target::new(&provider.url, "")?, None).await?];
+    let bare = Target::new(&provider.url, "")?;
+    let mut figures = vec![take("the provider alone", &bare, None).await?];
     if backend == Backend::Embedded {
         let (nginx, target) = others::nginx(&provider, folder.path()).await.context("nginx")?;
-        figures.push(take("nginx", &target, nginx.id()).await?);
+        let timed = take("nginx", &target, nginx.id()).await?;
+        figures.push(Figures { kilobytes: hold_streams(&target, nginx.id()).await?, ..timed });
         drop(nginx);
+        // Set up like this, it stalls at about a hundred streams.
         let (litellm, target) =
             others::litellm(&provider, folder.path()).await.context("LiteLLM")?;
         figures.push(take("LiteLLM", &target, litellm.id()).await?);
@@ -54,33 +56,37 @@ pub async fn measure(backend: Backend) -> Result<Vec<Figures>> {
     let config = folder.path().join("fleetward.yaml");
     std::fs::write(&config, BUDGET)?;
     for (names_runs, way) in [(false, "no run header"), (true, "runs named")] {
-        let upstream = Some(format!("--upstream=mock={}", provider.url));
-        let setup = Setup { config: Some(config.clone()), upstream, ..Setup::default() };
-        let plane = Plane::start_with(backend, setup).await?;
-        let url = format!("{}/upstreams/mock/v1", plane.url);
-        let target = Target { names_runs, ..Target::new(&url, &plane.token)? };
-        figures.push(
-            take(&format!("Fleetward, {backend}, {way}"), &target, plane.process_id()).await?,
-        );
+        let start = async || {
+            let upstream = Some(format!("--upstream=mock={}", provider.url));
+            let setup = Setup { config: Some(config.clone()), upstream, ..Setup::default() };
+            let plane = Plane::start_with(backend, setup).await?;
+            let target = Target::new(&format!("{}/upstreams/mock/v1", plane.url), &plane.token)?;
+            anyhow::Ok((plane, Target { names_runs, ..target }))
+        };
+        let (plane, target) = start().await?;
+        let timed =
+            take(&format!("Fleetward, {backend}, {way}"), &target, plane.process_id()).await?;
         plane.expect_restrictions(0).await?;
+        plane.stop().await?;
+
+        let (plane, target) = start().await?;
+        figures
+            .push(Figures { kilobytes: hold_streams(&target, plane.process_id()).await?, ..timed });
         plane.stop().await?;
     }
     Ok(figures)
 }
 
+/// Returns the process's size with them all open.
+async fn hold_streams(target: &Target, process: Option<u32>) -> Result<Option<usize>> {
+    let open = futures::stream::iter(0..STREAMS).map(|_| target.open_stream());
+    let _streams: Vec<_> = open.buffer_unordered(CONNECTIONS).try_collect().await?;
+    Ok(process.and_then(|process| usage::kilobytes(process, "VmRSS")))
+}
+
 async fn take(name: &str, target: &Target, process: Option<u32>) -> Result<Figures> {
     eprintln!("LLM proxy: {name}");
     ask(target, CONNECTIONS, WARM_UP).await?;
-    // First, while the process holds little else.
-    let open = futures::stream::iter(0..if target.holds_streams { STREAMS } else { 0 })
-        .map(|_| target.open_stream());
-    let streams: Vec<_> = open.buffer_unordered(CONNECTIONS).try_collect().await?;
-    let kilobytes = process
-        .filter(|_| target.holds_streams)
-        .and_then(|process| usage::kilobytes(process, "VmRSS"));
-    drop(streams);
-    ask(target, CONNECTIONS, ASK_FOR).await?;
-
     let small = ask(target, 1, ASK_FOR).await?.into();
     let work = async { Ok(ask(target, CONNECTIONS, ASK_FOR).await?.len()) };
     let peak = usage::time(process.as_slice(), work).await?;
@@ -90,7 +96,7 @@ async fn take(name: &str, target: &Target, process: Option<u32>) -> Result<Figur
         peak: Rate { cpu: process.and(peak.cpu), ..peak },
         large: converse(target, false).await?,
         large_with_call: converse(target, true).await?,
-        kilobytes,
+        kilobytes: None,
     })
 }
 

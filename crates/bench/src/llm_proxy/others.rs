@@ -81,7 +81,5 @@ litellm_settings: {{ num_retries: 0, disable_hf_tokenizer_download: true }}",
         .kill_on_drop(true)
         .spawn()?;
     until_healthy(&mut process, &format!("http://127.0.0.1:{port}/health/liveliness")).await?;
-    let target = Target::new(&format!("http://127.0.0.1:{port}/v1"), &key)?;
-    // Set up like this, it stalls at about a hundred.
-    Ok((process, Target { holds_streams: false, ..target }))
+    Ok((process, Target::new(&format!("http://127.0.0.1:{port}/v1"), &key)?))
 }

@@ -20,19 +20,12 @@ pub struct Target {
     pub url: String,
     pub key: String,
     pub names_runs: bool,
-    pub holds_streams: bool,
 }
 
 impl Target {
     pub fn new(base: &str, key: &str) -> Result<Self> {
         let url = format!("{base}/chat/completions");
-        Ok(Self {
-            http: http_client()?,
-            url,
-            key: key.into(),
-            names_runs: false,
-            holds_streams: true,
-        })
+        Ok(Self { http: http_client()?, url, key: key.into(), names_runs: false })
     }
 
     pub async fn ask_anew(&self) -> Result<Duration> {
