@@ -111,7 +111,9 @@ impl Plane {
             stack,
             _probing,
         };
-        for replica in 0..plane.replicas.len() {
+        // A new broker on a busy machine can take longer to answer than a first start waits.
+        wait::until(async || plane.launch(0).await).await?;
+        for replica in 1..plane.replicas.len() {
             plane.launch(replica).await?;
         }
         Ok(plane)

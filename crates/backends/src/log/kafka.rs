@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use bytes::Bytes;
 use fleetward_proto::Timestamp;
@@ -11,7 +12,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer, StreamConsumer};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
@@ -28,7 +29,7 @@ pub(crate) struct KafkaLog {
     /// In the order of [`Topic::ALL`].
     topics: [String; 4],
     partitions: u32,
-    producer: FutureProducer,
+    producer: ArcSwap<FutureProducer>,
     /// For offsets and metadata. It reads no records.
     asker: Arc<BaseConsumer>,
 }
@@ -61,18 +62,11 @@ impl KafkaLog {
             // A connection whose other end has vanished is otherwise trusted for a minute.
             .set("socket.timeout.ms", "10000")
             .set("socket.connection.setup.timeout.ms", "5000");
-        let producer = settings
-            .clone()
-            .set("enable.idempotence", "true")
-            .set("linger.ms", "0")
-            // A caller is waiting, and would rather hear of an outage than wait five minutes.
-            .set("message.timeout.ms", "5000")
-            .create()?;
         Ok(Self {
             topics: Topic::ALL.map(|topic| format!("{}.{}", cluster.prefix, topic.name())),
             prefix: cluster.prefix.clone(),
             partitions,
-            producer,
+            producer: ArcSwap::from_pointee(new_producer(&settings)?),
             asker: Arc::new(settings.create()?),
             settings,
         })
@@ -174,6 +168,31 @@ impl KafkaLog {
     }
 }
 
+fn new_producer(settings: &ClientConfig) -> KafkaResult<FutureProducer> {
+    settings
+        .clone()
+        .set("enable.idempotence", "true")
+        .set("linger.ms", "0")
+        // A caller is waiting, and would rather hear of an outage than wait five minutes.
+        .set("message.timeout.ms", "5000")
+        .create()
+}
+
+async fn produce(producer: &FutureProducer, topic: &str, entries: Vec<Entry>) -> Result<Vec<i64>> {
+    let mut deliveries = Vec::with_capacity(entries.len());
+    for Entry { partition, key, payload } in &entries {
+        let record = FutureRecord::to(topic).partition(*partition as i32).key(key).payload(payload);
+        deliveries.push(producer.send_result(record).map_err(|(error, _)| error)?);
+    }
+    drop(entries);
+    let mut offsets = Vec::with_capacity(deliveries.len());
+    for delivery in deliveries {
+        offsets
+            .push(delivery.await.map_err(|_| Error::Closed)?.map_err(|(error, _)| error)?.offset);
+    }
+    Ok(offsets)
+}
+
 pub(super) fn offset_list(topic: &str, offsets: &[(u32, i64)]) -> KafkaResult<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
@@ -189,22 +208,16 @@ impl Log for KafkaLog {
     }
 
     async fn append(&self, topic: Topic, entries: Vec<Entry>) -> Result<Vec<i64>> {
-        let mut deliveries = Vec::with_capacity(entries.len());
-        for Entry { partition, key, payload } in &entries {
-            let record = FutureRecord::to(self.name(topic))
-                .partition(*partition as i32)
-                .key(key)
-                .payload(payload);
-            deliveries.push(self.producer.send_result(record).map_err(|(error, _)| error)?);
+        let producer = self.producer.load_full();
+        let offsets = produce(&producer, self.name(topic), entries).await;
+        // An idempotent producer that has lost track of its sequence fails for good.
+        if offsets.is_err()
+            && let Some((_, why)) = producer.client().fatal_error()
+        {
+            tracing::error!(why, "Kafka's producer has given up, and is replaced");
+            self.producer.compare_and_swap(&producer, Arc::new(new_producer(&self.settings)?));
         }
-        drop(entries);
-        let mut offsets = Vec::with_capacity(deliveries.len());
-        for delivery in deliveries {
-            offsets.push(
-                delivery.await.map_err(|_| Error::Closed)?.map_err(|(error, _)| error)?.offset,
-            );
-        }
-        Ok(offsets)
+        offsets
     }
 
     async fn ends(&self, topic: Topic) -> Result<Vec<i64>> {

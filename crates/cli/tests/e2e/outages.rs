@@ -1,5 +1,7 @@
 //! Corners of an outage that the fault suite's fleet does not reach.
 
+use std::time::Duration;
+
 use fleetward_testkit::{Condition, Relay, Serve};
 use serde_json::json;
 
@@ -101,4 +103,20 @@ async fn a_worker_that_cannot_work_is_not_ready_until_it_can() {
     postgres.set(Condition::Clear);
     plane.sql_becomes("SELECT run FROM events", &["r1"]).await;
     eventually("it is ready", async || (readiness(1).await == 200).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_role_that_cannot_go_on_ends_its_process() {
+    let mut plane = Plane::start(Backend::Embedded, "").await;
+    plane.emit(&[started(&run("billing", "r1"))]).await;
+    plane.settle().await;
+    plane.processes.clear();
+    plane.sql("UPDATE positions SET next_offset = 1000 WHERE stage = 'recorder'").await;
+
+    let mut serve = tokio::process::Command::new(env!("CARGO_BIN_EXE_fleetward"));
+    serve.args(["serve", "--listen", "127.0.0.1:0", "--data", "data"]).env_clear();
+    let ending = serve.current_dir(plane.folder.path()).kill_on_drop(true).output();
+    let ended = tokio::time::timeout(Duration::from_mins(1), ending).await.unwrap().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&ended.stderr).contains("a part of the server stopped"));
 }
