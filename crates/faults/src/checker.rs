@@ -28,6 +28,7 @@ pub enum Promise {
     Ledger,
     Reads,
     Roll,
+    Recovery,
     Memory,
     Checker,
 }
@@ -47,6 +48,7 @@ impl fmt::Display for Promise {
             Self::Ledger => "the ledger verifies",
             Self::Reads => "reads and model calls go on",
             Self::Roll => "a rolling restart gives agents no error",
+            Self::Recovery => "the plane starts, and recovers from each fault",
             Self::Memory => "memory is flat",
             Self::Checker => "the checker notices a broken promise",
         })

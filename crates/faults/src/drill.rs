@@ -34,7 +34,7 @@ impl Drill {
         let remediator = Remediator::start().await?;
         let plane = Plane::start(backend, folder, config, remediator.address).await?;
         let partitions = if backend == Backend::Cluster { PARTITIONS } else { 1 };
-        let canaries = Canaries::place(&plane.admin, partitions).await?;
+        let canaries = Canaries::place(&plane, partitions).await?;
         canaries.all_pass().await?;
         let fleet = Fleet::new(plane.balancer.for_agents.address, &plane.admin).await?;
         let report = Report::new(backend.to_string());

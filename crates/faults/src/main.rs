@@ -21,12 +21,13 @@ mod wait;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use fastrand::Rng;
-use futures::future::try_join_all;
+use futures::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::checker::Promise;
 use crate::drill::Drill;
 use crate::fault::Fault;
 use crate::plane::{Backend, CONFIG};
@@ -71,28 +72,29 @@ async fn main() -> Result<()> {
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
         _ = terminate.recv() => bail!("interrupted"),
     };
-    reports.iter().flatten().for_each(|report| println!("{report}"));
-    if reports.as_ref().is_ok_and(|reports| reports.iter().all(Report::passes)) {
+    reports.iter().for_each(|report| println!("{report}"));
+    if reports.iter().all(Report::passes) {
         return Ok(());
     }
     folder.disable_cleanup(true);
     eprintln!("The replicas' logs are in {}", folder.path().display());
-    reports.and_then(|_| bail!("a promise was broken with seed {}", args.seed))
+    bail!("a promise was broken with seed {}", args.seed)
 }
 
 impl Args {
-    async fn run(&self, folder: &Path) -> Result<Vec<Report>> {
+    async fn run(&self, folder: &Path) -> Vec<Report> {
         let backends =
             self.backend.as_ref().map_or(Backend::value_variants(), std::slice::from_ref);
-        let lanes = try_join_all(backends.iter().map(|backend| async move {
-            self.run_on(*backend, folder).await.with_context(|| backend.to_string())
+        let lanes = join_all(backends.iter().map(|backend| async move {
+            let report = self.run_on(*backend, folder).await;
+            report.unwrap_or_else(|why| Report::of_failure(backend.to_string(), &why))
         }));
         if self.faults.is_some() || self.soak.is_some() {
             return lanes.await;
         }
-        let (mut reports, sabotage) = tokio::try_join!(lanes, sabotage::run(folder))?;
-        reports.push(sabotage);
-        Ok(reports)
+        let (mut reports, sabotage) = tokio::join!(lanes, sabotage::run(folder));
+        reports.push(sabotage.unwrap_or_else(|why| Report::of_failure("sabotage".into(), &why)));
+        reports
     }
 
     async fn run_on(&self, backend: Backend, folder: &Path) -> Result<Report> {
@@ -110,8 +112,10 @@ impl Args {
                 eprintln!("{backend} {number}/{}: {fault}", faults.len());
                 let lasting =
                     Duration::from_secs(self.lasting) + Duration::from_millis(random.u64(..2000));
-                let injected = drill.inject(*fault, lasting, &mut random).await;
-                injected.with_context(|| format!("fault {number}, {fault}"))?;
+                if let Err(why) = drill.inject(*fault, lasting, &mut random).await {
+                    drill.report.breach(Promise::Recovery, format!("{number}, {fault}: {why:#}"));
+                    return Ok(drill.report);
+                }
             }
         }
         drill.conclude().await

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use fleetward::Client;
-use fleetward::proto::{EmitResponse, ObserveResponse, Restriction, StatusResponse};
+use fleetward::proto::{EmitResponse, ObserveResponse, Restriction};
+use fleetward_testkit::Database;
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -13,6 +14,7 @@ use tokio::time::timeout;
 use crate::agents::{model_call, read, write};
 use crate::api::Api;
 use crate::fleet::Fleet;
+use crate::plane::Plane;
 use crate::run::{Answer, Run, Way, fresh_id};
 use crate::wait::{self, PATIENCE};
 
@@ -22,43 +24,46 @@ const LISTENERS: usize = 20;
 /// A run in each partition, by which to tell that all of them are being read.
 pub struct Canaries {
     admin: Api,
+    database: Database,
     runs: BTreeMap<u32, String>,
 }
 
-fn chirp(run: &str) -> Value {
-    json!({ "events": [{ "agent": "canary", "run": run, "kind": "custom", "lineage": {} }] })
+fn chirp(run: &str, id: &str) -> Value {
+    json!({ "events": [{ "agent": "canary", "run": run, "id": id, "kind": "custom", "lineage": {} }] })
 }
 
 impl Canaries {
-    pub async fn place(admin: &Api, partitions: usize) -> Result<Self> {
+    pub async fn place(Plane { admin, database, .. }: &Plane, partitions: usize) -> Result<Self> {
         let mut runs = BTreeMap::new();
         wait::until(async || {
             let run = fresh_id("canary");
-            let emitted: EmitResponse = admin.post("emit", chirp(&run)).await?;
+            let emitted: EmitResponse = admin.post("emit", chirp(&run, "first")).await?;
             runs.insert(emitted.position.context("an event has no position")?.partition, run);
             ensure!(runs.len() == partitions, "a partition gets no events");
             Ok(())
         })
         .await?;
-        Ok(Self { admin: admin.clone(), runs })
+        Ok(Self { admin: admin.clone(), database: database.clone(), runs })
     }
 
     /// How long until a new event in each partition has been through a detector, a gate and a
     /// recorder.
     pub async fn all_pass(&self) -> Result<Duration> {
         let started = Instant::now();
+        let id = &fresh_id("chirp");
         try_join_all(self.runs.values().map(|run| {
             wait::until(async move || {
-                let answer: ObserveResponse = self.admin.post("observe", chirp(run)).await?;
+                let answer: ObserveResponse = self.admin.post("observe", chirp(run, id)).await?;
                 ensure!(!answer.detectors_behind, "detection has not resumed");
                 Ok(())
             })
         }))
         .await?;
+        let runs = self.runs.values().cloned().collect::<Vec<_>>().join("', '");
+        let query = format!("SELECT run FROM events WHERE run IN ('{runs}') AND id = '{id}'");
         wait::until(async || {
-            let status: StatusResponse = self.admin.post("status", json!({})).await?;
-            ensure!(status.problems.is_empty(), "{:?}", status.problems);
-            ensure!(status.recording_lag == 0, "recording has not resumed");
+            let recorded = self.database.rows(&query).await?;
+            ensure!(recorded.len() == self.runs.len(), "recording has not resumed");
             Ok(())
         })
         .await?;

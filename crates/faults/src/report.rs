@@ -34,6 +34,12 @@ impl Report {
         Self { title, ..Self::default() }
     }
 
+    pub fn of_failure(title: String, why: &anyhow::Error) -> Self {
+        let mut report = Self::new(title);
+        report.breach(Promise::Recovery, format!("{why:#}"));
+        report
+    }
+
     pub fn measure(&mut self, fault: Fault, figure: Figure, took: Duration) {
         self.figures.entry(fault.to_string()).or_default().entry(figure).or_default().push(took);
     }
