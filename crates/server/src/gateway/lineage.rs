@@ -16,6 +16,8 @@ use tokio::time::Instant;
 use crate::plane::{Plane, within};
 
 const CACHED_RUNS: usize = 100_000;
+/// SQL has the rest, so memory follows the live runs and not all that there have been.
+const KEPT_FOR: Duration = Duration::from_mins(10);
 /// Another gateway may have been told more about a run, so what is cached is read again.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 /// While SQL is down, calls go on with what is known here.
@@ -36,6 +38,8 @@ struct Known {
     runs: Vec<Place>,
     /// `None` if it must be read again.
     read_at: Option<Instant>,
+    /// When it was last read or told something.
+    used_at: Instant,
 }
 
 #[derive(Clone, PartialEq)]
@@ -70,13 +74,19 @@ impl Lineages {
         Self { plane, cache: Cache::new(CACHED_RUNS) }
     }
 
+    /// While SQL is down nothing is forgotten, since nothing could be read again.
+    pub(super) async fn forget_quiet_runs(&self) -> Result<()> {
+        self.plane.backends.sql.read().await?.versions().await?;
+        let now = Instant::now();
+        self.cache.retain(|_, known| now < known.used_at + KEPT_FOR);
+        Ok(())
+    }
+
     /// Another gateway has been told something about this run.
     pub(super) fn doubt(&self, run: &str) {
         if let Some(known) = self.cache.get(run) {
-            self.cache.insert(
-                run.to_owned(),
-                Arc::new(Known { runs: known.runs.clone(), read_at: None }),
-            );
+            self.cache
+                .insert(run.to_owned(), Arc::new(Known { read_at: None, ..Known::clone(&known) }));
         }
     }
 
@@ -272,6 +282,7 @@ impl Lineages {
                 None => runs.push(place),
             }
         }
-        self.cache.insert(id.to_owned(), Arc::new(Known { runs, read_at }));
+        self.cache
+            .insert(id.to_owned(), Arc::new(Known { runs, read_at, used_at: Instant::now() }));
     }
 }

@@ -90,7 +90,9 @@ impl Gateway {
                 }
             }
         });
-        tokio::join!(orders, watermarks, self.tokens.follow());
+        let forget = || self.lineages.forget_quiet_runs();
+        let lineages = plane.every(Duration::from_mins(1), "forgetting quiet runs", forget);
+        tokio::join!(lineages, orders, watermarks, self.tokens.follow());
     }
 
     async fn listen<F: Future<Output = ()>>(&self, hear: impl Fn(Signal) -> F) {
