@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
@@ -18,33 +18,41 @@ use crate::{Error, Result};
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A connection that was tested this recently, on its release, is not tested again.
 const JUST_TESTED: Duration = Duration::from_millis(100);
-/// An idle connection has nothing else to do, and replacing it by mistake costs little.
-const IDLE_PING_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub(super) struct Pool {
     pool: PgPool,
-    pulse: Arc<Pulse<PgConnectOptions>>,
+    pulse: Arc<Pulse<Server>>,
+}
+
+struct Server {
+    options: PgConnectOptions,
+    /// When the connection for pings was last replaced. Older ones have likely died with it.
+    reconnected_at: Arc<parking_lot::Mutex<Instant>>,
 }
 
 impl Pool {
     /// `first` is kept for pings, which must not queue behind real work.
     pub(super) fn new(options: PgConnectOptions, first: PgConnection) -> Self {
+        let reconnected_at = Arc::new(parking_lot::Mutex::new(Instant::now()));
+        let server =
+            Server { options: options.clone(), reconnected_at: Arc::clone(&reconnected_at) };
         // The pool's own pings have no deadline, so dead connections would soon fill it.
         let pool = PgPoolOptions::new()
             .acquire_timeout(ACQUIRE_TIMEOUT)
             .test_before_acquire(false)
-            .before_acquire(|connection, about| {
+            .before_acquire(move |connection, about| {
+                let is_recent = about.age <= reconnected_at.lock().elapsed();
                 Box::pin(async move {
-                    if about.idle_for > JUST_TESTED {
-                        ping(connection, IDLE_PING_TIMEOUT).await?;
+                    if is_recent && about.idle_for > JUST_TESTED {
+                        ping(connection).await?;
                     }
-                    Ok(true)
+                    Ok(is_recent)
                 })
             })
-            .after_release(|it, _| Box::pin(async { ping(it, SILENCE).await.map(|()| true) }))
-            .connect_lazy_with(options.clone());
-        Self { pool, pulse: Pulse::start(options, Ok(Arc::new(Mutex::new(first)))) }
+            .after_release(|it, _| Box::pin(async { ping(it).await.map(|()| true) }))
+            .connect_lazy_with(options);
+        Self { pool, pulse: Pulse::start(server, Ok(Arc::new(Mutex::new(first)))) }
     }
 
     pub(super) async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
@@ -73,23 +81,27 @@ pub(super) async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>)
     Ok(timeout(STATEMENT_TIMEOUT, statement).await.map_err(|_| Error::Timeout("Postgres"))??)
 }
 
-async fn ping(connection: &mut PgConnection, patience: Duration) -> sqlx::Result<()> {
-    timeout(patience, connection.ping())
+async fn ping(connection: &mut PgConnection) -> sqlx::Result<()> {
+    timeout(SILENCE, connection.ping())
         .await
         .map_err(|_| sqlx::Error::Io(ErrorKind::TimedOut.into()))?
 }
 
-impl Store for PgConnectOptions {
+impl Store for Server {
     const NAME: &str = "Postgres";
     type Connection = Arc<Mutex<PgConnection>>;
 
     async fn connect(&self) -> Result<Arc<Mutex<PgConnection>>> {
-        match PgConnection::connect_with(self).await {
+        match PgConnection::connect_with(&self.options).await {
             // A pool keeps trying in this case.
             Err(sqlx::Error::Io(error)) if error.kind() == ErrorKind::ConnectionRefused => {
                 Err(Error::Unreachable(Self::NAME, error.to_string()))
             }
-            outcome => Ok(Arc::new(Mutex::new(outcome?))),
+            outcome => {
+                let connection = outcome?;
+                *self.reconnected_at.lock() = Instant::now();
+                Ok(Arc::new(Mutex::new(connection)))
+            }
         }
     }
 
