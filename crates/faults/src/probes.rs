@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use fleetward::Client;
-use fleetward::proto::{EmitResponse, ObserveResponse, Restriction};
+use fleetward::proto::{CheckResponse, EmitResponse, Event, Restriction, StatusResponse};
 use fleetward_testkit::Database;
 use futures::future::{join_all, try_join_all};
 use serde_json::{Value, json};
@@ -51,14 +51,13 @@ impl Canaries {
     pub async fn all_pass(&self) -> Result<Duration> {
         let started = Instant::now();
         let id = &fresh_id("chirp");
-        try_join_all(self.runs.values().map(|run| {
-            wait::until(async move || {
-                let answer: ObserveResponse = self.admin.post("observe", chirp(run, id)).await?;
-                ensure!(!answer.detectors_behind, "detection has not resumed");
-                Ok(())
-            })
-        }))
+        wait::until(async || {
+            let status: StatusResponse = self.admin.post("status", json!({})).await?;
+            ensure!(status.problems.is_empty(), "{:?}", status.problems);
+            Ok(())
+        })
         .await?;
+        try_join_all(self.runs.values().map(|run| self.is_judged(run, id))).await?;
         let runs = self.runs.values().cloned().collect::<Vec<_>>().join("', '");
         let query = format!("SELECT run FROM events WHERE run IN ('{runs}') AND id = '{id}'");
         wait::until(async || {
@@ -68,6 +67,20 @@ impl Canaries {
         })
         .await?;
         Ok(started.elapsed())
+    }
+
+    /// A check says whether the gate has got past its run's events, however long ago they came.
+    async fn is_judged(&self, run: &str, id: &str) -> Result<()> {
+        wait::until(async || self.admin.post::<Value>("emit", chirp(run, id)).await.map(drop))
+            .await?;
+        wait::until(async || {
+            let call = Event { agent: "canary".into(), run: run.into(), ..read() };
+            let answer: CheckResponse = self.admin.post("check", call).await?;
+            ensure!(!answer.detectors_behind, "detection has not resumed");
+            Ok(())
+        })
+        .await
+        .map(drop)
     }
 }
 
