@@ -18,6 +18,7 @@ mod watermarks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::record::Entry;
