@@ -38,7 +38,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     for message in messages.filter(|message| message.name() != "Record") {
         derive_json(&mut config, message);
     }
-    tonic_prost_build::configure().compile_fds_with_config(descriptors, config)?;
+    tonic_prost_build::configure()
+        .codec_path("crate::codec::Codec")
+        .compile_fds_with_config(descriptors, config)?;
     Ok(())
 }
 

@@ -1,9 +1,9 @@
 //! The CEL that rules and custom detectors are written in.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
+use std::{fmt, panic, thread};
 
 use cel::common::types::{CelBool, CelString};
 use cel::{Env, ExecutionError, RuntimeOptions, extensions};
@@ -14,6 +14,8 @@ use serde::{Deserializer, de};
 /// Loops over the arguments can nest, and the caller chooses how long they are.
 const MOST_ITERATIONS: u64 = 200_000;
 const CACHED_PATTERNS: usize = 1024;
+/// The parser refuses to nest past 96 levels, and unoptimised takes some 200 KiB for each.
+const PARSER_STACK_BYTES: usize = 64 << 20;
 
 pub(crate) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -43,11 +45,11 @@ pub(crate) fn deserialize_condition<'de, D, C>(
 ) -> Result<C, D::Error>
 where
     D: Deserializer<'de>,
-    C: FromStr<Err = String>,
+    C: FromStr<Err = String> + Send,
 {
     struct Visitor<C>(&'static str, PhantomData<C>);
 
-    impl<C: FromStr<Err = String>> de::Visitor<'_> for Visitor<C> {
+    impl<C: FromStr<Err = String> + Send> de::Visitor<'_> for Visitor<C> {
         type Value = C;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,7 +57,12 @@ where
         }
 
         fn visit_str<E: de::Error>(self, source: &str) -> Result<C, E> {
-            source.parse().map_err(E::custom)
+            thread::scope(|scope| {
+                let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+                let parser =
+                    parser.spawn_scoped(scope, || source.parse::<C>()).map_err(E::custom)?;
+                parser.join().unwrap_or_else(|cause| panic::resume_unwind(cause)).map_err(E::custom)
+            })
         }
 
         /// `when: false` is how an override switches a detector off.

@@ -2,6 +2,10 @@
 
 use serde_json::Value;
 
+/// How often JSON inside a string is unwrapped in turn. A few hundred layers fit in a request, and
+/// following them all would overflow the stack.
+pub(crate) const MOST_LAYERS: u8 = 6;
+
 /// A name that may have been written as a number.
 pub fn name(value: Value) -> String {
     match value {

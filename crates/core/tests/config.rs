@@ -171,3 +171,16 @@ overrides:
     assert_eq!((settings.mode, settings.gate.threshold.0), (Mode::Observe, 0.9));
     assert_eq!(settings.gate.r#loop.advice.as_deref(), Some("Stop.\nSay \"why\".\n"));
 }
+
+#[test]
+fn a_condition_that_nests_too_deeply_is_an_error_and_no_crash() {
+    let parse = |depth| {
+        let when = format!("{}true{}", "(".repeat(depth), ")".repeat(depth));
+        Config::parse(
+            "f.yaml",
+            &format!("policy: {{ rules: [{{ name: a, then: hold, when: '{when}' }}] }}"),
+        )
+    };
+    assert!(parse(40).is_ok());
+    assert!(parse(5000).unwrap_err().to_string().starts_with("f.yaml:1:"));
+}

@@ -2,9 +2,11 @@
 
 mod binary;
 mod code;
+pub mod codec;
 mod json;
 mod messages;
 mod names;
+pub mod parts;
 mod timestamp;
 
 #[allow(clippy::large_enum_variant, reason = "generated")]

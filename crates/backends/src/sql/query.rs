@@ -46,11 +46,18 @@ param_from! {
     u64 => Int(|number| i64::try_from(number).unwrap_or(i64::MAX)),
     Timestamp => Int(Timestamp::micros),
     f64 => Real(f64::from),
-    &'a str => Text(Cow::from),
-    &'a String => Text(Cow::from),
-    String => Text(Cow::from),
+    &'a str => Text(storable),
+    &'a String => Text(storable),
+    String => Text(storable),
     &'a [u8] => Bytes(Cow::from),
     Vec<u8> => Bytes(Cow::from),
+}
+
+/// Postgres refuses a NUL in text. A look-up would then pass for an outage, and a stage would fail
+/// on the same batch for ever.
+fn storable<'a>(text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    let text = text.into();
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text }
 }
 
 /// Protobuf's unset is SQL's null.

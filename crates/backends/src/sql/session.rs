@@ -18,6 +18,8 @@ use crate::Result;
 
 /// SQLite takes rows in statements of these sizes, so that a few prepared statements serve.
 const SQLITE_CHUNKS: [usize; 3] = [128, 8, 1];
+/// One event can bring thousands of rows, and a statement that is too slow is so on every retry.
+const POSTGRES_CHUNK: usize = 10_000;
 
 pub enum Session {
     Postgres(PoolConnection<Postgres>),
@@ -157,12 +159,16 @@ impl Session {
             Connection::Postgres(db) => {
                 let arrays =
                     (1..=width).map(|column| format!("${column}")).collect::<Vec<_>>().join(", ");
-                let query = sqlx::query(AssertSqlSafe(format!(
-                    "INSERT INTO {target} SELECT * FROM unnest({arrays}) {tail}"
-                )));
-                let query =
-                    (0..width).fold(query, |query, column| bind_column(query, &rows, column));
-                Ok(in_time(query.fetch_all(db)).await?.into_iter().map(Row::Postgres).collect())
+                let text = format!("INSERT INTO {target} SELECT * FROM unnest({arrays}) {tail}");
+                let mut returned = Vec::new();
+                for rows in rows.chunks(POSTGRES_CHUNK) {
+                    let query = sqlx::query(AssertSqlSafe(text.clone()));
+                    let query =
+                        (0..width).fold(query, |query, column| bind_column(query, rows, column));
+                    let inserted = in_time(query.fetch_all(&mut *db)).await?;
+                    returned.extend(inserted.into_iter().map(Row::Postgres));
+                }
+                Ok(returned)
             }
             Connection::Sqlite(db) => {
                 let mut returned = Vec::new();

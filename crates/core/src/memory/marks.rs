@@ -127,16 +127,21 @@ impl<'a> Marker<'a> {
 
 /// Keys, strings and numbers, also of JSON inside a string.
 pub(super) fn each_text(value: &Value, found: &mut impl FnMut(&str)) {
+    each_text_within(value, values::MOST_LAYERS, found);
+}
+
+fn each_text_within(value: &Value, layers: u8, found: &mut impl FnMut(&str)) {
     match value {
+        Value::String(text) if layers == 0 => found(text),
         Value::String(text) => match values::json_in(text) {
-            Some(inner) => each_text(&inner, found),
+            Some(inner) => each_text_within(&inner, layers - 1, found),
             None => found(text),
         },
         Value::Number(number) => found(&number.to_string()),
-        Value::Array(items) => items.iter().for_each(|item| each_text(item, found)),
+        Value::Array(items) => items.iter().for_each(|item| each_text_within(item, layers, found)),
         Value::Object(fields) => fields.iter().for_each(|(key, value)| {
             found(key);
-            each_text(value, found);
+            each_text_within(value, layers, found);
         }),
         Value::Null | Value::Bool(_) => {}
     }

@@ -130,6 +130,10 @@ fn uses_the_network(command: &Command) -> bool {
 }
 
 fn by_name(value: &Value, found: &mut impl FnMut(&str, &Value)) {
+    by_name_within(value, values::MOST_LAYERS, found);
+}
+
+fn by_name_within(value: &Value, layers: u8, found: &mut impl FnMut(&str, &Value)) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, value)| {
             let words = words(name);
@@ -141,11 +145,13 @@ fn by_name(value: &Value, found: &mut impl FnMut(&str, &Value)) {
             match (is_any(AWAY), is_any(TOWARDS)) {
                 (true, _) => {}
                 (false, true) => found(name, value),
-                (false, false) => by_name(value, found),
+                (false, false) => by_name_within(value, layers, found),
             }
         }),
-        Value::Array(items) => items.iter().for_each(|item| by_name(item, found)),
-        Value::String(text) => values::json_in(text).iter().for_each(|inner| by_name(inner, found)),
+        Value::Array(items) => items.iter().for_each(|item| by_name_within(item, layers, found)),
+        Value::String(text) if layers > 0 => {
+            values::json_in(text).iter().for_each(|inner| by_name_within(inner, layers - 1, found));
+        }
         _ => {}
     }
 }

@@ -10,6 +10,8 @@ const CONVERSATION: &[&str] = &["gen_ai.conversation.id", "session.id"];
 const AGENT: &[&str] = &["gen_ai.agent.name", "agent.name"];
 const END_USER: &[&str] = &["user.id", "enduser.id"];
 const ENVIRONMENT: &[&str] = &["deployment.environment.name", "deployment.environment"];
+const SERVICE: &[&str] = &["service.name"];
+const VERSION: &[&str] = &["gen_ai.agent.version", "service.version"];
 const LABEL_PREFIX: &str = "fleetward.label.";
 
 const TOOL: &[&str] = &["gen_ai.tool.name", "tool.name"];
@@ -80,18 +82,25 @@ impl Span {
     /// The sending process, which is the same for all its spans whenever they come. It has no run.
     pub fn service(&self) -> Identity {
         let resource = &*self.resource;
-        let own = resource.iter().filter_map(|(key, value)| {
-            Some((key.strip_prefix(LABEL_PREFIX)?.to_owned(), name(value.clone())))
-        });
+        let own = labels(resource).map(|(key, value)| (key.to_owned(), name(value.clone())));
         let environment = text(resource, ENVIRONMENT).map(|value| ("env".to_owned(), value));
-        let agent = text(resource, AGENT).or_else(|| text(resource, &["service.name"]));
+        let agent = text(resource, AGENT).or_else(|| text(resource, SERVICE));
         Identity {
             agent: agent.unwrap_or_default(),
-            version: text(resource, &["gen_ai.agent.version", "service.version"])
-                .unwrap_or_default(),
+            version: text(resource, VERSION).unwrap_or_default(),
             labels: environment.into_iter().chain(own).collect(),
             run: String::new(),
         }
+    }
+
+    /// About how much each call of [`Self::service`] copies.
+    pub fn service_bytes(&self) -> usize {
+        let named = [AGENT, SERVICE, VERSION, ENVIRONMENT].into_iter().flatten();
+        let named = named.filter_map(|key| Some(("", self.resource.get(*key)?)));
+        let size = |(key, value): (&str, &Value)| {
+            size_of::<(String, String)>() + key.len() + value.to_string().len()
+        };
+        named.map(size).chain(labels(&self.resource).map(size)).sum()
     }
 
     pub(super) fn end_user(&self) -> Option<String> {
@@ -189,6 +198,11 @@ impl Span {
         let own = own.map(|(_, field, value)| (field.to_owned(), value.clone()));
         Some(own.collect::<Map<_, _>>().into())
     }
+}
+
+fn labels(resource: &Attributes) -> impl Iterator<Item = (&str, &Value)> {
+    let from_the_first = resource.range(LABEL_PREFIX.to_owned()..);
+    from_the_first.map_while(|(key, value)| Some((key.strip_prefix(LABEL_PREFIX)?, value)))
 }
 
 fn text(attributes: &Attributes, keys: &[&str]) -> Option<String> {

@@ -2,13 +2,15 @@
 
 use bytes::Bytes;
 use fleetward_core::Refusal;
-use fleetward_proto::{CheckResponse, Json, Measure, Usage};
+use fleetward_proto::{CheckResponse, Json, Measure, Usage, parts};
 
 use super::dialect::Ask;
 use super::endpoint::{Endpoint, Kind};
 use super::json::{Edits, Object};
 use super::talk::BYTES_PER_TOKEN;
 
+/// However short, each message takes a hundred bytes to read.
+const MOST_PARTS: usize = 1_000_000;
 /// A stretch this long of ASCII with no space is an encoded image, sound or file.
 const MEDIA_STRETCH: usize = 1024;
 /// An image of a megabyte is billed at about 2,000 tokens.
@@ -50,6 +52,11 @@ impl Guidance {
 impl Draft {
     pub fn read<'a>(body: &'a Bytes, endpoint: &Endpoint) -> Result<(Self, Ask<'a>), Refusal> {
         let request = match parse(body) {
+            // Each part takes a byte at least, so most bodies need no count.
+            Ok(_) if body.len() > MOST_PARTS && parts::in_json(body) > MOST_PARTS => {
+                let why = format!("the body has over {MOST_PARTS} objects and lists");
+                return Err(Refusal::too_large(why));
+            }
             Ok((_, request)) => request,
             Err(refusal) if endpoint.kind == Kind::Conversation => return Err(refusal),
             Err(_) => Object::default(),

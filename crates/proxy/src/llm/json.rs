@@ -107,7 +107,7 @@ impl<'a> Object<'a> {
         keys.iter().map(|key| self.get(key)).find(|value| !value.is_null()).unwrap_or_default()
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.fields.len()
     }
 

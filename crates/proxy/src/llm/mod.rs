@@ -24,6 +24,15 @@ mod talk;
 mod thread;
 mod upstream;
 
+/// For the fuzzer.
+#[doc(hidden)]
+pub mod readers {
+    pub use super::dialect::{Anthropic, Chat, Dialect, Gemini, Responses};
+    pub use super::history::{Fingerprint, History};
+    pub use super::json::{Edits, Object};
+    pub use super::sieve::Sieve;
+}
+
 use std::sync::Arc;
 
 use axum::Router;

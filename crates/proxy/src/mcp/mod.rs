@@ -25,6 +25,8 @@ use std::time::Duration;
 use fleetward_proto::Labels;
 
 pub use self::listen::{PATH, listen};
+#[doc(hidden)]
+pub use self::message::Parcel;
 pub use self::stdio::stdio;
 pub use self::upstream::{Remote, Server};
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use fleetward_core::config::Capture;
 use fleetward_proto::{
     AcknowledgeRequest, AcknowledgeResponse, AwaitHoldRequest, CheckRequest, CheckResponse,
@@ -14,7 +15,7 @@ use futures::{StreamExt, TryStreamExt};
 use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Answers, Failure, until, until_stopped};
+use super::{Answers, Failure, authorization, until, until_stopped};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
 use crate::telemetry::CallerSpan;
@@ -26,6 +27,19 @@ pub(super) type Reply<T> = Result<Response<T>, Status>;
 pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 pub(super) struct Agents(pub(super) Arc<Gateway>);
+
+/// tonic reads and decodes a message before its handler sees the token.
+pub(super) async fn refuse_strangers(
+    State(gateway): State<Arc<Gateway>>,
+    request: axum::extract::Request,
+) -> Result<axum::extract::Request, axum::response::Response> {
+    if request.uri().path().starts_with("/fleetward.")
+        && let Err(refusal) = gateway.tokens.authenticate(authorization(request.headers())).await
+    {
+        return Err(Status::from(Failure(refusal)).into_http());
+    }
+    Ok(request)
+}
 
 pub(super) async fn open<T>(
     gateway: &Gateway,

@@ -9,13 +9,14 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use fleetward_proto::{
-    AcknowledgeRequest, AwaitHoldRequest, CheckRequest, Code, EmitRequest, EmitResponse, Event,
+    AcknowledgeRequest, AwaitHoldRequest, CheckRequest, Code, EmitResponse, Event,
     MAX_REQUEST_BYTES, RecallRequest, SetSeverityRequest, WatchRequest,
 };
 use futures::StreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::batch::Batch;
 use super::{Answers, Failure, Outcome, until_stopped};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
@@ -93,7 +94,7 @@ async fn check(
 async fn emit(
     State(gateway): Shared,
     span: CallerSpan,
-    Call(caller, mut request): Call<EmitRequest>,
+    Call(caller, Batch(mut request)): Call<Batch>,
 ) -> Outcome<impl IntoResponse> {
     span.adopt(&mut request.events);
     let response = gateway.emit(&caller, request).await?;
@@ -103,7 +104,7 @@ async fn emit(
 async fn observe(
     State(gateway): Shared,
     span: CallerSpan,
-    Call(caller, mut request): Call<EmitRequest>,
+    Call(caller, Batch(mut request)): Call<Batch>,
 ) -> Outcome<impl IntoResponse> {
     span.adopt(&mut request.events);
     let response = gateway.observe(&caller, request).await?;

@@ -1,5 +1,6 @@
 //! The wire: gRPC, the same calls as JSON over HTTP, and the probes, all on one port.
 
+mod batch;
 mod error;
 mod grpc;
 mod http;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::map_request_with_state;
 use axum::response::Response;
 use axum::routing::get;
 use fleetward_backends::Error;
@@ -63,12 +65,11 @@ pub(crate) fn routes(
     let has_callers = gateway.is_some() || proxy_routes.is_some();
     let mut grpc = Routes::new(health_service);
     let mut json = Router::new();
-    if let Some(gateway) = gateway {
+    if let Some(gateway) = gateway.clone() {
         let operator = Operator::new(Arc::clone(&gateway));
         json = http::routes(&gateway, operator::routes().with_state(operator.clone()));
         json = json.merge(crate::otlp::routes(&gateway)).merge(crate::litellm::routes(&gateway));
         json = json.merge(more_routes(&operator));
-        json = crate::jwt::behind_proxy(json, gateway.tokens.issuers.as_ref());
         grpc = grpc
             .add_service(
                 GatewayServer::new(grpc::Agents(gateway))
@@ -80,6 +81,13 @@ pub(crate) fn routes(
     }
     let json = json.merge(proxy_routes.unwrap_or_default());
     let json = json.layer(axum::middleware::map_response_with_state(Arc::clone(plane), last_call));
+    let mut calls = grpc.into_axum_router();
+    if let Some(gateway) = &gateway {
+        calls = calls.layer(map_request_with_state(Arc::clone(gateway), grpc::refuse_strangers));
+    }
+    // gRPC too: it is served over HTTP/1 and under any content type, so a browser can call it.
+    let issuers = gateway.as_ref().and_then(|gateway| gateway.tokens.issuers.as_ref());
+    let calls = crate::jwt::behind_proxy(calls.merge(json), issuers);
     let probes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route(
@@ -90,7 +98,7 @@ pub(crate) fn routes(
         .with_state(Arc::clone(plane));
     Ok(Served {
         probes: probes.clone(),
-        routes: grpc.into_axum_router().merge(json).merge(probes).fallback(http::not_found).into(),
+        routes: calls.merge(probes).fallback(http::not_found).into(),
         health,
         has_callers,
     })

@@ -29,7 +29,7 @@ use fleetward_proto::{
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
-pub(crate) use self::bulk::MAX_BULK_BYTES;
+pub(crate) use self::bulk::{MAX_BULK_BYTES, limit_entries, limit_parts};
 pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
 use self::queue::Queue;
@@ -166,8 +166,7 @@ impl Gateway {
     fn throttle(&self, caller: &Caller, events: &[Event]) -> Result<Arc<Share>, Refusal> {
         if events.len() > MAX_BATCH_EVENTS {
             return Err(Refusal::too_large(format!(
-                "a request may hold at most {MAX_BATCH_EVENTS} events, not {}",
-                events.len()
+                "a request may hold at most {MAX_BATCH_EVENTS} events"
             )));
         }
         self.rate

@@ -1,6 +1,6 @@
 //! The generic guardrail. A request is a check on the model, and a response one on each tool call.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use axum::Json;
@@ -74,6 +74,8 @@ async fn before_model(
     question: Question,
     own: Event,
 ) -> Outcome<Ruling> {
+    // Before it is copied into each result.
+    admit::validate(&Event { kind: EventKind::ModelCall.into(), ..own.clone() })?;
     let messages = question.structured_messages.unwrap_or_default();
     let pending = latest_results(&messages, &own);
     let texts = question.texts.unwrap_or_default();
@@ -124,12 +126,16 @@ fn latest_results(messages: &[Value], own: &Event) -> Vec<Event> {
     let Some(spoke) = messages.iter().rposition(|message| message["role"] == "assistant") else {
         return Vec::new();
     };
-    let calls = messages[spoke]["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
+    // A call has one result. Calls that share an id get theirs in order.
+    let mut unanswered = HashMap::<_, VecDeque<_>>::new();
+    for call in messages[spoke]["tool_calls"].as_array().into_iter().flatten() {
+        unanswered.entry(&call["id"]).or_default().push_back(call);
+    }
     // Some providers number their calls afresh in each turn, so the place is part of the name.
     let turn = ids::derive("turn", &[&spoke.to_string(), &messages[spoke].to_string()]);
     let results = messages.iter().enumerate().skip(spoke).filter_map(|(index, message)| {
         let id = message.get("tool_call_id")?;
-        let call = calls.iter().find(|call| call["id"] == *id)?;
+        let call = unanswered.get_mut(id)?.pop_front()?;
         Some(Event {
             id: ids::derive("evt", &[&turn, &index.to_string()]),
             kind: EventKind::ToolResult.into(),

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::api::{Failure, Outcome, authorization, read_body};
 use crate::auth::Caller;
-use crate::gateway::{Gateway, MAX_BULK_BYTES};
+use crate::gateway::{Gateway, MAX_BULK_BYTES, limit_parts};
 
 const DEFAULT_AGENT: &str = "litellm";
 
@@ -39,6 +39,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for FromProxy<T> {
         let credential = authorization(&parts.headers).or(key.as_deref());
         let caller = gateway.tokens.authenticate(credential).await?;
         let body = read_body(body, MAX_BULK_BYTES).await?;
+        limit_parts(fleetward_proto::parts::in_json(&body))?;
         let message =
             serde_json::from_str(&admit::mend_surrogates(&String::from_utf8_lossy(&body)))
                 .map_err(|error| admit::note(format!("the body cannot be read: {error}")))

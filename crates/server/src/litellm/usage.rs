@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{FromProxy, Origin};
 use crate::api::Outcome;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, limit_entries};
 
 /// What LiteLLM logs in place of content that it was told to hide.
 const HIDDEN: &str = "redacted-by-litellm";
@@ -24,6 +24,7 @@ pub(super) async fn record(
     State(gateway): State<Arc<Gateway>>,
     FromProxy(caller, entries): FromProxy<Vec<Value>>,
 ) -> Outcome<Json<EmitResponse>> {
+    limit_entries(entries.len(), "entries")?;
     let mut events: Vec<_> = entries.iter().map(response).collect();
     events.sort_by_key(|event| event.at);
     let sent = events.len();

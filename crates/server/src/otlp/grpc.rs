@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use fleetward_proto::Code;
+use fleetward_proto::codec::Codec;
+use fleetward_proto::{Code, parts};
 use futures::future::BoxFuture;
 use tonic::Status;
 use tonic::codec::CompressionEncoding;
 use tonic::server::{Grpc, UnaryService};
-use tonic_prost::ProstCodec;
 
 use super::Receiver;
 use super::messages::{ExportRequest, ExportResponse};
 use crate::api::{Failure, authorization};
 use crate::auth::Caller;
-use crate::gateway::MAX_BULK_BYTES;
+use crate::gateway::{MAX_BULK_BYTES, limit_parts};
 
 pub(super) async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
     let caller = match receiver.gateway.tokens.authenticate(authorization(request.headers())).await
@@ -23,10 +23,14 @@ pub(super) async fn export(State(receiver): State<Arc<Receiver>>, request: Reque
         Ok(caller) => caller,
         Err(refusal) => return status(refusal.into()).into_http(),
     };
-    let mut grpc = Grpc::new(ProstCodec::<ExportResponse, ExportRequest>::default())
+    let mut grpc = Grpc::new(Codec::<ExportResponse, ExportRequest>::vetted_by(vet))
         .accept_compressed(CompressionEncoding::Gzip)
         .max_decoding_message_size(MAX_BULK_BYTES);
     grpc.unary(Export(receiver, caller), request).await.into_response()
+}
+
+fn vet(encoded: &[u8]) -> Result<(), Status> {
+    limit_parts(parts::in_protobuf(encoded, parts::ANY_DEPTH)).map_err(|it| status(it.into()))
 }
 
 struct Export(Arc<Receiver>, Arc<Caller>);

@@ -11,13 +11,14 @@ use axum::response::{IntoResponse, Response};
 use flate2::read::MultiGzDecoder;
 use fleetward_core::spans::{self, Span};
 use fleetward_core::{Refusal, admit};
+use fleetward_proto::parts;
 use prost::Message;
 use serde::Serialize;
 
 use super::Receiver;
 use super::messages::{ExportRequest, RpcStatus};
 use crate::api::{Failure, authorization, read_body};
-use crate::gateway::MAX_BULK_BYTES;
+use crate::gateway::{MAX_BULK_BYTES, limit_parts};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
@@ -56,6 +57,10 @@ pub(super) async fn export(State(receiver): State<Arc<Receiver>>, request: Reque
 
 impl Format {
     fn decode(self, body: &[u8]) -> Result<Vec<Span>, Refusal> {
+        limit_parts(match self {
+            Self::Protobuf => parts::in_protobuf(body, parts::ANY_DEPTH),
+            Self::Json => parts::in_json(body),
+        })?;
         let spans = match self {
             Self::Protobuf => ExportRequest::decode(body)
                 .map(ExportRequest::into_spans)

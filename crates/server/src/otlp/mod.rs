@@ -17,7 +17,10 @@ use self::messages::{ExportResponse, PartialSuccess};
 use self::runs::Runs;
 use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, limit_entries};
+
+/// Each event gets its own copy of its resource's name and labels. This is the most in all.
+const MAX_COPIED_BYTES: usize = 128 << 20;
 
 pub(crate) fn routes(gateway: &Arc<Gateway>) -> Router {
     Router::new()
@@ -40,7 +43,7 @@ impl Receiver {
     ) -> Outcome<ExportResponse> {
         let (receiver, sender) = (Arc::clone(&self), caller.name().to_owned());
         let reading = tokio::task::spawn_blocking(move || {
-            let theirs = decode()?.into_iter().filter(|span| !span.is_ours());
+            let theirs = within_limits(decode()?)?.into_iter().filter(|span| !span.is_ours());
             let (spans, nameless): (Vec<_>, Vec<_>) = theirs.partition(has_ids);
             Ok::<_, Refusal>((receiver.runs.events(&sender, spans), nameless.len()))
         });
@@ -56,6 +59,18 @@ impl Receiver {
         let partial_success = PartialSuccess { rejected_spans, error_message };
         Ok(ExportResponse { partial_success: (rejected_spans > 0).then_some(partial_success) })
     }
+}
+
+fn within_limits(spans: Vec<Span>) -> Result<Vec<Span>, Refusal> {
+    limit_entries(spans.len(), "spans")?;
+    let by_resource = spans.chunk_by(|one, next| Arc::ptr_eq(&one.resource, &next.resource));
+    let copied: usize = by_resource.map(|alike| alike.len() * alike[0].service_bytes()).sum();
+    if copied > MAX_COPIED_BYTES {
+        return Err(Refusal::too_large(format!(
+            "counted for each span, the resources' names and labels are over {MAX_COPIED_BYTES} bytes"
+        )));
+    }
+    Ok(spans)
 }
 
 /// Without them, different spans would pass for copies of one.
