@@ -62,6 +62,11 @@ pub fn explain(status: &Status, url: &str) -> Report {
                 help = "give --url the address of a Fleetward gateway as new as this command",
                 "the server at {url} does not know this call"
             ),
+            // In TLS 1.3 a refused client certificate often shows only as a closed connection.
+            _ if url.starts_with("https:") => miette!(
+                help = "check that the plane is running, and give --client-cert if it asks for a certificate",
+                "no answer from the plane at {url}: {cause}"
+            ),
             _ => miette!(
                 help = "check that the plane is running, and that --url is its address, with https:// if it speaks TLS",
                 "no answer from the plane at {url}: {cause}"

@@ -47,9 +47,10 @@ pub(super) async fn examine(exam: &mut Examination, cluster: &Cluster) -> Result
         sqlx::query_as(SETTINGS).fetch_all(&mut connection).await?;
     judge(exam, &settings.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
     exam.encryption(
-        matches!(options.get_ssl_mode(), PgSslMode::VerifyCa | PgSslMode::VerifyFull),
+        // sqlx always trusts the public CAs, so under `verify-ca` anybody's certificate passes.
+        matches!(options.get_ssl_mode(), PgSslMode::VerifyFull),
         options.get_socket().is_none().then(|| options.get_host()).into_iter(),
-        "add --postgres-ca, or sslmode=verify-full to the URL",
+        "put sslmode=verify-full in the URL, and name a private CA with --postgres-ca",
     );
 
     let grant = format!("run `fleetward migrate --grant {}` as the owner", options.get_username());

@@ -15,7 +15,8 @@ pub(super) struct Claims(Value);
 impl Claims {
     /// `name` is a claim's, or a JSON pointer if it starts with a slash.
     fn get(&self, name: &str) -> Option<&Value> {
-        let unverified = |flag: &Value| *flag == false || *flag == "false";
+        let unverified =
+            |flag: &Value| scalar(flag).is_none_or(|it| !it.eq_ignore_ascii_case("true"));
         // Some issuers let anyone type in any address.
         if matches!(name, "email" | "/email")
             && self.0.get("email_verified").is_some_and(unverified)
@@ -145,7 +146,9 @@ mod tests {
         for (claim, value) in [
             ("email", json!("x@a.test.b.test")),
             ("email_verified", json!(false)),
-            ("email_verified", json!("false")),
+            ("email_verified", json!("False")),
+            ("email_verified", json!(0)),
+            ("email_verified", json!(null)),
             ("groups", json!(["sre-interns"])),
             ("groups", json!(null)),
             ("staff", json!(false)),

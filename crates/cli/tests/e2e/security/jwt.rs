@@ -120,7 +120,14 @@ async fn people_come_through_a_proxy_and_other_sites_do_not() {
     let decisions = site.plane.call("list_decisions", json!({})).await;
     assert_eq!(column(&decisions["decisions"], "decided_by"), ["sso:on-call@example.com"]);
 
+    // Any page can send a gRPC frame as plain text, and the proxy would sign it.
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
+    for (from, status) in [("cross-site", 403), ("same-origin", 200)] {
+        let call = http.post(format!("{}/fleetward.v1.Operator/Status", site.plane.url()));
+        let call = call.bearer_auth(site.person("sre")).header("sec-fetch-site", from);
+        assert_eq!(call.body(vec![0; 5]).send().await.unwrap().status(), status);
+    }
+
     let console = http.get(site.plane.url()).header("x-signed-in", site.person("sales"));
     assert!(
         console.send().await.unwrap().text().await.unwrap().contains("sso:on-call@example.com")
