@@ -3,6 +3,7 @@
 mod bench;
 mod clients;
 mod faults;
+mod fuzz;
 mod lint;
 mod standing;
 mod test;
@@ -35,6 +36,12 @@ enum Task {
         #[arg(last = true)]
         args: Vec<String>,
     },
+    /// Feed damaged input to every parser, and check what must hold for any input
+    Fuzz {
+        /// Passed on to the fuzzer; try `-- --help`
+        #[arg(last = true)]
+        args: Vec<String>,
+    },
     /// Check formatting and lints, in Rust, protobuf, Python and TypeScript
     Lint,
     /// Start Kafka, Redis and Postgres, and print their addresses for `eval`
@@ -50,6 +57,7 @@ impl Task {
             Self::Test { args } => test::run(&args),
             Self::Bench { args } => bench::run(&args),
             Self::Faults { args } => faults::run(&args),
+            Self::Fuzz { args } => fuzz::run(&args),
             Self::Lint => lint::run(),
             Self::Up => standing::up(),
             Self::Down => standing::down(),

@@ -1,5 +1,9 @@
 //! Bad input gets a clear answer and harms nothing; secrets go no further than the gateway.
 
+mod adapters;
+mod fields;
+mod ways_in;
+
 use serde_json::json;
 
 use crate::harness::*;

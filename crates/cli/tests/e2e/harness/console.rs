@@ -28,7 +28,7 @@ impl<'a> Console<'a> {
         answer(self.request(Method::GET, path)).await
     }
 
-    pub async fn post(&self, path: &str, form: &'static str) -> (u16, String) {
+    pub async fn post(&self, path: &str, form: impl Into<reqwest::Body>) -> (u16, String) {
         answer(self.request(Method::POST, path).body(form)).await
     }
 

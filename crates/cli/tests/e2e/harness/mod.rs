@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 pub use self::console::Console;
 pub use self::events::*;
 pub use self::link::Link;
-pub use self::process::{ADMIN_TOKEN, Process};
+pub use self::process::{ADMIN_TOKEN, Process, cap_memory};
 pub use self::stores::{Stores, service};
 
 /// Long enough for a loaded machine. Nothing waits this long unless it is broken.

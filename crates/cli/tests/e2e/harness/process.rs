@@ -2,7 +2,7 @@ use std::path::Path;
 use std::process::Command;
 
 use fleetward_testkit::Serve;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 use super::eventually;
 
@@ -57,6 +57,10 @@ impl Process {
         eventually("the server exits", async || self.serve.exit_status().unwrap()).await
     }
 
+    pub fn pid(&self) -> Pid {
+        self.serve.pid()
+    }
+
     pub fn is_gateway(&self) -> bool {
         self.roles.is_empty() || self.roles.contains("gateway")
     }
@@ -90,3 +94,16 @@ impl Process {
             .unwrap_or_default()
     }
 }
+
+/// Past 1.5 GiB the process fails to allocate, and ends. The allocator reserves one at its start.
+#[cfg(target_os = "linux")]
+pub fn cap_memory(process: Pid) {
+    use rustix::process::{Resource, Rlimit, prlimit};
+
+    let most = Some(3 << 29);
+    prlimit(Some(process), Resource::Data, Rlimit { current: most, maximum: most }).unwrap();
+}
+
+/// Only Linux can limit another process.
+#[cfg(not(target_os = "linux"))]
+pub fn cap_memory(_process: Pid) {}
