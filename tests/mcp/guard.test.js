@@ -201,11 +201,17 @@ test("a change can pause the run, however the tool is padded or hidden", async (
   }
 });
 
+test("a caller cannot hide a result by naming its call", async (t) => {
+  const proxy = wire(t, plane, "silent");
+  await proxy.result("ok", {}, { _meta: { "fleetward/call": "mine" } });
+  await plane.events("silent", 1, ofKind("tool_result"));
+});
+
 test("a step that an SDK reports too counts once, and is still checked", async (t) => {
   const own = { agent: "twice", run: "child" };
   const started = (run, parent) => ({ ...own, kind: "run_started", run, parent });
   await plane.post("emit", { events: [started("root"), started("child", "root")] });
-  const proxy = wire(t, plane, "twice");
+  const proxy = wire(t, plane, "twice", ["--callers-report"]);
   const relay = (id) =>
     proxy.result("ok", { id }, { _meta: { "fleetward/run": "child", "fleetward/call": id } });
   const step = async (id) => {

@@ -50,6 +50,9 @@ pub struct Args {
     /// Do not hold calls and results to the schemas that the server declares
     #[arg(long)]
     ignore_schemas: bool,
+    /// Trust a caller that names a call in `_meta` to report its result through an SDK
+    #[arg(long)]
+    callers_report: bool,
 
     /// The address of a remote server, in place of a command
     #[arg(long, group = "server", value_name = "URL", value_parser = web_address)]
@@ -122,6 +125,7 @@ impl Args {
             working_folder: folder.to_string_lossy().into_owned(),
             read_only: self.read_only.clone(),
             ignore_schemas: self.ignore_schemas,
+            callers_report: self.callers_report,
             wait: self.wait,
         })
     }

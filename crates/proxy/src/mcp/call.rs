@@ -83,6 +83,11 @@ impl Exchange {
         self.request.field("arguments").unwrap_or("{}")
     }
 
+    /// On a caller's word alone, a result could be kept from the detectors and the memory firewall.
+    fn callers_id(&self) -> Option<&str> {
+        self.request.meta_string(CALL_KEY).filter(|_| self.peer.guard.options.callers_report)
+    }
+
     /// What a call and its outcome have in common.
     fn known_of(&self, name: &str) -> Event {
         let trace = self.request.meta_string("traceparent").filter(|it| it.len() <= MAX_NAME_BYTES);
@@ -90,7 +95,7 @@ impl Exchange {
             tool: name.to_owned(),
             read_only: self.peer.guard.options.read_only.iter().any(|tool| tool == name),
             traceparent: trace.unwrap_or_default().to_owned(),
-            relayed: self.request.meta_string(CALL_KEY).map(|_| true),
+            relayed: self.callers_id().map(|_| true),
             ..Event::default()
         }
     }
@@ -98,10 +103,9 @@ impl Exchange {
     fn describe(&self, name: &str, tool: &Tool) -> Event {
         let (options, arguments) = (&self.peer.guard.options, self.arguments());
         let by_schema = || (!options.ignore_schemas).then(|| tool.input_violation(arguments))?;
-        let callers_id = self.request.meta_string(CALL_KEY).map(str::to_owned);
         Event {
             kind: EventKind::ToolCall.into(),
-            call_id: callers_id.unwrap_or_else(|| Uuid::now_v7().to_string()),
+            call_id: self.callers_id().map_or_else(|| Uuid::now_v7().to_string(), str::to_owned),
             args: Some(Json { text: arguments.to_owned() }),
             working_folder: options.working_folder.clone(),
             contract: tool.hints(),

@@ -48,6 +48,8 @@ pub struct Options {
     /// The tools that the operator knows to change nothing.
     pub read_only: Vec<String>,
     pub ignore_schemas: bool,
+    /// A caller that names a call is trusted to report its result.
+    pub callers_report: bool,
     /// How long a held call waits, if not until its hold's deadline.
     pub wait: Option<Duration>,
 }
