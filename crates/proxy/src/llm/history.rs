@@ -89,7 +89,7 @@ impl<'a> History<'a> {
 
     /// How many messages are left before this point.
     pub fn depth(&self) -> usize {
-        self.unread.len()
+        self.unread.len() + usize::from(self.peeked.is_some())
     }
 
     fn previous(&mut self) -> Option<Message<'a>> {

@@ -28,6 +28,8 @@ pub struct Thread {
     opening: u64,
     /// Of what the model is told last.
     prompt: u64,
+    /// How many messages the request has.
+    length: usize,
     /// The answer that this request goes on from.
     continued: Option<Bookmark>,
     /// Turns that did not come through the proxy, and are known from now on.
@@ -52,6 +54,7 @@ impl Thread {
         dialect: &'static dyn Dialect,
         ask: Ask<'_>,
     ) -> Result<(Self, News), Halt> {
+        let length = ask.messages.len();
         let mut history = History::new(dialect, ask.messages);
         let opening = history.opening();
         let told = history.told();
@@ -64,13 +67,15 @@ impl Thread {
             run,
             opening,
             prompt: told.fingerprint(),
+            length,
             continued: None,
             adopted: Vec::new(),
         };
-        let news = thread.walk_back(gateway, history, told, &ask.follows).await?;
+        let mut news = thread.walk_back(gateway, history, told, &ask.follows).await?;
         if thread.run.is_empty() {
             let known = thread.continued.as_ref().map(|bookmark| bookmark.run.clone());
             thread.is_new = known.is_none();
+            news.is_follow_up &= !thread.is_new;
             thread.run = known.unwrap_or_else(|| format!("run_{}", uuid::Uuid::now_v7().simple()));
         }
         Ok((thread, news))
@@ -88,6 +93,7 @@ impl Thread {
         let (mut news, mut is_this_task) = (News { words, ..News::default() }, true);
         for back in 0..MOST_TURNS_BACK {
             let written = history.turn();
+            let place = history.depth();
             let (is_first, before) = (written.is_none(), history.told());
             let mut turn = written.unwrap_or_default();
             let calls_are_unwritten = turn.calls.is_empty() && !told.results.is_empty();
@@ -100,7 +106,7 @@ impl Thread {
                 turn.calls = told.results.iter().map(named).collect();
             }
             turn.calls.truncate(MOST_CALLS);
-            let mut keys = self.keys(&turn, before.fingerprint());
+            let mut keys = self.keys(&turn, before.fingerprint(), place);
             if is_first && !follows.is_empty() && !self.is_named {
                 keys.insert(0, self.key("response", follows));
             }
@@ -115,7 +121,7 @@ impl Thread {
                 news.is_follow_up = follows_an_answer && turn.calls.is_empty();
             }
             if is_this_task && !told.results.is_empty() {
-                let id = self.name(&mut turn, keys.first(), history.depth(), calls_are_unwritten);
+                let id = self.name(&mut turn, keys.first(), place, calls_are_unwritten);
                 news.results
                     .splice(..0, history::results(&turn.calls, &told.results, &id, self.dialect));
             }
@@ -147,8 +153,8 @@ impl Thread {
     }
 
     /// The keys that a turn is filed under, surest first. Trimming may change the opening or the
-    /// prompt before the turn, and compaction both.
-    fn keys(&self, turn: &Turn, prompt: u64) -> Vec<String> {
+    /// prompt before the turn, and compaction both. `place` is how many messages precede it.
+    fn keys(&self, turn: &Turn, prompt: u64, place: usize) -> Vec<String> {
         if turn.calls.is_empty() && (self.is_named || turn.text.trim().is_empty()) {
             return Vec::new();
         }
@@ -156,8 +162,17 @@ impl Thread {
         if self.is_named {
             return vec![self.key(&self.run, ids.unwrap_or(whole))];
         }
-        let mut keys = vec![self.key(self.opening, whole), self.key(prompt, whole)];
-        keys.dedup();
+        let opening = self.opening;
+        let mut keys = if opening == prompt {
+            Vec::new()
+        } else if turn.calls.is_empty() && distinct.is_none() {
+            // Tasks with the same examples share an opening, and their answers repeat the examples'.
+            let contexts = [format!("{opening}/{prompt}"), format!("{opening}@{place}")];
+            contexts.map(|context| self.key(context, whole)).into()
+        } else {
+            vec![self.key(opening, whole)]
+        };
+        keys.push(self.key(prompt, whole));
         keys.extend(distinct.map(|hash| self.key("alone", hash)));
         keys
     }
@@ -173,7 +188,7 @@ impl Thread {
         bookmarks.iter_mut().for_each(|it| (it.run, it.at) = (self.run.clone(), at));
         if let Some((answer, turn)) = delivered {
             for choice in answer.choices.values() {
-                let mut keys = self.keys(choice, self.prompt);
+                let mut keys = self.keys(choice, self.prompt, self.length);
                 if !answer.id.is_empty() && !self.is_named {
                     keys.push(self.key("response", &answer.id));
                 }

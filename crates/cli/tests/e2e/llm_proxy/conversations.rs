@@ -94,6 +94,22 @@ async fn a_chat_is_one_run_and_tasks_that_share_examples_are_not() {
 }
 
 #[tokio::test]
+async fn tasks_that_are_answered_as_their_examples_were_stay_apart() {
+    let rig = Rig::start(Backend::Embedded, "").await;
+    let ask = async |more: &[Value]| {
+        let examples = [user("Superb"), says("good"), user("Awful"), says("bad")];
+        rig.trade(rig.chat(&[&examples[..], more].concat()), &completion(&says("good"))).await.run()
+    };
+    let (one, other) = (ask(&[user("Fine")]).await, ask(&[user("Lovely")]).await);
+    assert_ne!(one, other);
+    assert_eq!(ask(&[user("Fine"), says("good"), user("Sure?")]).await, one);
+    let edited = [user("Fine"), says("good"), user("(left out)"), says("good"), user("Quite?")];
+    assert_eq!(ask(&edited).await, one);
+    assert!(![one, other].contains(&ask(&[user("Nice")]).await));
+    rig.plane.sql_becomes("SELECT goal FROM runs ORDER BY goal", &["Fine", "Lovely", "Nice"]).await;
+}
+
+#[tokio::test]
 async fn a_batch_of_small_calls_in_one_run_is_no_loop() {
     let rig = Rig::start(Backend::Embedded, "").await;
     for step in 0..40 {
