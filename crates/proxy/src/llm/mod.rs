@@ -15,6 +15,7 @@ mod forward;
 mod guard;
 mod halt;
 mod history;
+mod intake;
 mod json;
 mod mend;
 mod others;
@@ -40,7 +41,6 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::any;
-use fleetward_core::Refusal;
 use fleetward_proto::{Event, Lineage};
 use fleetward_server::Gateway;
 use futures::FutureExt;
@@ -56,11 +56,14 @@ use self::envelope::Envelope;
 use self::exchange::Exchange;
 use self::guard::Guard;
 use self::halt::Halt;
+use self::intake::Intake;
 use self::upstream::Connections;
 pub use self::upstream::Upstream;
 
 /// Of a request that costs money, and of as much of an answer as must be kept.
 const MOST_BYTES: usize = 64 << 20;
+/// Of all the requests that are in memory at once.
+const MOST_BYTES_HELD: usize = 512 << 20;
 /// How many exchanges' events may wait for the log to come back. Those of any more are lost.
 const MOST_WAITING: usize = 10_000;
 /// Runs share these, so at worst a request waits a moment for a stranger's settlement.
@@ -75,6 +78,7 @@ pub struct Proxy {
     tasks: TaskTracker,
     /// The drain has run out of time.
     cutting: CancellationToken,
+    intake: Intake,
     backlog: Semaphore,
     settlements: Vec<RwLock<()>>,
     alone: others::Alone,
@@ -110,6 +114,7 @@ impl Proxy {
             connections: Connections::default(),
             tasks: TaskTracker::new(),
             cutting: CancellationToken::new(),
+            intake: Intake::new(MOST_BYTES_HELD),
             backlog: Semaphore::new(MOST_WAITING),
             settlements: std::iter::repeat_with(RwLock::default).take(SETTLEMENT_LOCKS).collect(),
             alone: others::Alone::default(),
@@ -163,10 +168,8 @@ impl Proxy {
         if route.endpoint.kind == Kind::Free {
             return Box::pin(self.pass(&route, body, client)).await;
         }
-        let read = self.cutting.run_until_cancelled(axum::body::to_bytes(body, MOST_BYTES));
-        let body = read.await.ok_or_else(Halt::stopping)?.map_err(|_| {
-            Refusal::too_large(format!("the body is cut short or over {MOST_BYTES} bytes"))
-        })?;
+        let read = self.cutting.run_until_cancelled(self.intake.read(body));
+        let body = read.await.ok_or_else(Halt::stopping)??;
         Box::pin(Exchange::begin(self, &route, body, client)).await?.run().await;
         Ok(())
     }
