@@ -112,6 +112,10 @@ impl<'a> Exchange<'a> {
 
         let proxy = Arc::clone(&self.guard.proxy);
         let settling = proxy.settling(&self.thread.run).await;
+        if answer.has_calls() {
+            // The stores may have been slow since the verdicts, and a kill may have come.
+            self.guard.may_go_on()?;
+        }
         let settlement = (!is_settled).then(|| self.settle(&attempt, None));
         let settle = async move {
             OptionFuture::from(settlement).await;

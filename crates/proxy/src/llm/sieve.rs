@@ -51,9 +51,10 @@ impl Sieve {
         let mut passed = BytesMut::new();
         while let Some(frame) = self.splitter.next_frame() {
             let part = self.read(&frame)?;
-            if self.is_holding() || part != Part::Middle || self.answer.has_calls() {
+            let closes = matches!(part, Part::Closing | Part::Last);
+            if self.is_holding() || closes || self.answer.has_calls() {
                 self.hold(&frame, part);
-            } else {
+            } else if self.shows(part) {
                 passed.extend_from_slice(&frame.0);
             }
         }
@@ -84,9 +85,13 @@ impl Sieve {
 
     fn hold(&mut self, frame: &Frame, part: Part) {
         self.has_ended |= part == Part::Last;
-        if !(self.hides_usage && part == Part::Usage) {
+        if self.shows(part) {
             self.held.extend_from_slice(&frame.0);
         }
+    }
+
+    fn shows(&self, part: Part) -> bool {
+        !(self.hides_usage && part == Part::Usage)
     }
 
     fn read(&mut self, frame: &Frame) -> Result<Part, Halt> {

@@ -109,7 +109,10 @@ async fn a_denied_call_never_reaches_the_client_and_its_answer_is_still_charged(
         assert_eq!(rig.trade(rig.chat(&[]), &completion(&call)).await.refusal(), refusal);
     }
     let later = json!({ "model": "big", "background": true, "tools": [{ "type": "function" }] });
-    assert_eq!(rig.trade(rig.post(RESPONSES, &later), &json!({})).await.refusal(), (403, "denied"));
+    for stream in [false, true] {
+        let request = rig.post(RESPONSES, &with(&later, json!({ "stream": stream })));
+        assert_eq!(rig.trade(request, &json!({})).await.refusal(), (403, "denied"));
+    }
 }
 
 async fn a_held_call_waits_for_its_person(backend: Backend) {

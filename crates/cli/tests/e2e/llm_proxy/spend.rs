@@ -164,6 +164,12 @@ async fn a_failure_is_free_and_no_other_endpoint_escapes() {
     assert_eq!(reply.body, "spoken words");
     rig.spent_becomes(70 + form.len().div_ceil(4) as u64 + 2000).await;
 
-    let batch = rig.trade(post(&rig, "/openai/v1/batches", json!({})), &json!({})).await;
-    assert_eq!((batch.refusal(), batch.asked.is_some()), ((403, "denied"), false));
+    for (path, more) in [
+        ("/openai/v1/batches", json!({})),
+        (RESPONSES, json!({ "background": true, "stream": true })),
+        ("/google/v1beta/interactions", json!({ "background": true })),
+    ] {
+        let later = rig.trade(post(&rig, path, more), &json!({})).await;
+        assert_eq!((later.refusal(), later.asked.is_some()), ((403, "denied"), false), "{path}");
+    }
 }

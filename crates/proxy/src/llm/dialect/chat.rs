@@ -53,7 +53,7 @@ impl Dialect for Chat {
     }
 
     fn read_event(&self, event: &Object<'_>, answer: &mut Answer) -> Part {
-        let (mut choices, mut has_finished) = (0, false);
+        let (mut choices, mut has_finished, produced) = (0, false, answer.produced_bytes());
         for choice in event.get("choices").objects() {
             let (index, delta) = (choice.get("index").count(), choice.get("delta"));
             let said = choice.any(&["delta", "message"]).fields();
@@ -69,6 +69,8 @@ impl Dialect for Chat {
             has_finished |= !choice.get("finish_reason").string().is_empty();
         }
         answer.note_error(event.get("error"));
+        // Usage that more output follows was only a count so far.
+        answer.is_billed &= answer.produced_bytes() == produced;
         let usage = event.get("usage");
         if !usage.is_null() {
             answer.bill(openai_usage(usage));

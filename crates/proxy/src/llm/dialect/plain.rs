@@ -10,7 +10,11 @@ pub struct Plain;
 
 impl Dialect for Plain {
     fn ask<'a>(&self, request: &Object<'a>) -> Ask<'a> {
-        Ask { hides_calls: !request.get("tools").items().is_empty(), ..Ask::default() }
+        Ask {
+            is_deferred: request.get("background").is_true(),
+            hides_calls: !request.get("tools").items().is_empty(),
+            ..Ask::default()
+        }
     }
 
     fn message<'a>(&self, _message: Raw<'a>) -> Message<'a> {

@@ -14,7 +14,8 @@ impl Dialect for Responses {
         let conversation = request.get("conversation");
         let conversation =
             if conversation.is_string() { conversation } else { conversation.get("id") };
-        let is_deferred = request.get("background").is_true() && !request.get("stream").is_true();
+        // Even as a stream: it goes on when that is cut, and its client takes it up again.
+        let is_deferred = request.get("background").is_true();
         Ask {
             messages: request.get("input").items(),
             most_output: request.get("max_output_tokens").count(),

@@ -167,6 +167,16 @@ fn usage_that_the_client_did_not_ask_for_is_read_and_left_out() {
 }
 
 #[test]
+fn usage_that_comes_first_holds_nothing_back_and_is_not_the_bill() {
+    let text = json!({ "choices": [{ "delta": { "content": "word ".repeat(80) } }] });
+    let stream = written(&[json!({ "choices": [], "usage": { "prompt_tokens": 9 } }), text], "\n");
+    let mut sieve = Sieve::new(&Chat);
+    assert_eq!(sieve.push(&stream).unwrap(), stream);
+    let used = sieve.answer.used(1);
+    assert_eq!((used.input_tokens, used.output_tokens), (9, 100));
+}
+
+#[test]
 fn calls_that_share_an_index_stay_apart() {
     let call = |id, name| {
         let call = json!({ "index": 0, "id": id, "function": { "name": name, "arguments": "{}" } });
