@@ -50,6 +50,8 @@ pub enum Role {
 }
 
 impl Role {
+    /// A plane works without a proxy.
+    pub const NEEDED: [Self; 4] = [Self::Gateway, Self::Detector, Self::Gate, Self::Recorder];
     pub const ALL: [Self; 5] =
         [Self::Gateway, Self::Detector, Self::Gate, Self::Recorder, Self::Proxy];
 

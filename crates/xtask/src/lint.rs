@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::command::{Run, cargo};
+use crate::side_by_side::side_by_side;
 use crate::{clients, folders, tools};
 
 /// The quick checks come first.
@@ -16,6 +17,6 @@ pub fn run() -> Result<()> {
     Command::new(&buf).arg("lint").arg(&proto).run()?;
     Command::new(&buf).args(["format", "--diff", "--exit-code"]).arg(&proto).run()?;
 
-    cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?;
-    clients::check("lint")
+    let clippy = ["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"];
+    side_by_side(|| clients::check("lint"), || cargo().args(clippy).run())
 }

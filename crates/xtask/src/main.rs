@@ -5,6 +5,7 @@ mod clients;
 mod faults;
 mod fuzz;
 mod lint;
+mod side_by_side;
 mod standing;
 mod test;
 

@@ -6,10 +6,12 @@ use anyhow::Result;
 
 use crate::command::{Run, cargo};
 use crate::services::Services;
+use crate::side_by_side::side_by_side;
 use crate::{clients, faults};
 
 /// Names the folder of recorded runs, which is not part of the repository.
 const CORPUS: &str = "FLEETWARD_TEST_CORPUS";
+const THREADS: &str = "RUST_TEST_THREADS";
 
 pub fn run(args: &[String]) -> Result<()> {
     let (for_cargo, mut for_tests) = split(args);
@@ -34,6 +36,7 @@ pub fn run(args: &[String]) -> Result<()> {
         .args(for_cargo)
         .arg("--")
         .args(for_tests)
+        .env(THREADS, env::var(THREADS).unwrap_or_else(|_| threads().to_string()))
         .envs(services.urls().variables("FLEETWARD_TEST"))
         .run();
     // Arguments narrow the run to some Rust tests.
@@ -41,9 +44,8 @@ pub fn run(args: &[String]) -> Result<()> {
         if !args.is_empty() {
             return Ok(());
         }
-        clients::test_deployment(&services)?;
+        side_by_side(|| clients::check("test"), || clients::test_deployment(&services))?;
         drop(services);
-        clients::check("test")?;
         faults::run(&[])
     });
     // Said last, where the test output cannot bury it.
@@ -51,6 +53,11 @@ pub fn run(args: &[String]) -> Result<()> {
         eprintln!("\nWARNING: {CORPUS} is not set, so the tests named `corpus` DID NOT RUN.");
     }
     outcome
+}
+
+/// The end-to-end tests mostly wait, so a small machine can run more of them than it has cores.
+fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).max(4)
 }
 
 /// Separates cargo's arguments from the test binaries', and adds the defaults of each.

@@ -45,7 +45,10 @@ fn settings_that_cannot_work_are_refused_by_name() {
     let shell = Shell::new();
     shell.write("typo.yaml", "defaults:\n  mood: observe\n");
     assert_says(&shell.fails("serve --role gate"), &["--role needs the cluster"]);
-    assert_says(&shell.fails("serve --role judge"), &["gateway, detector, gate and recorder"]);
+    assert_says(
+        &shell.fails("serve --role judge"),
+        &["gateway, detector, gate, recorder and proxy"],
+    );
     assert_says(&shell.fails("serve --kafka unused"), &["--redis-url", "FLEETWARD_POSTGRES_URL"]);
     assert_says(&shell.fails("serve --config typo.yaml"), &["typo.yaml", "mood"]);
     assert_says(&shell.fails("serve --listen 7420"), &["a host and a port"]);

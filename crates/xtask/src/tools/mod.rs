@@ -5,6 +5,7 @@ pub mod kafka_jars;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::{env, fs};
 
 use anyhow::{Result, bail};
@@ -190,6 +191,9 @@ pub struct Tool {
 
 impl Tool {
     pub fn find_or_install(&self) -> Result<PathBuf> {
+        // Package managers refuse to run twice at once.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
         let prefix = folders::cache()?.join("tools").join(self.program);
         if let Some(program) = self.find(&prefix) {
             return Ok(program);

@@ -73,7 +73,7 @@ impl Notifier {
         let replicas = session.replicas(now - GONE_AFTER).await?;
         let is_running =
             |role: &Role| replicas.iter().flat_map(|it| &it.roles).any(|it| it == role.name());
-        if let Some(role) = Role::ALL.into_iter().find(|role| !is_running(role)) {
+        if let Some(role) = Role::NEEDED.into_iter().find(|role| !is_running(role)) {
             return Ok(Some(format!("no {role} is running")));
         }
         if lag(ends, &session.positions(Gate::NAME).await?, |at| at.watermark) > 0 {
