@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import tomllib
 from contextlib import ExitStack
 
 import yaml
@@ -16,7 +17,8 @@ from support.plane import ADMIN_TOKEN, Replica
 def test_the_build_context_has_every_file_that_the_sources_include():
     let_in = [ROOT / it for it in re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.M)]
     included = set()
-    for crate in (ROOT / "crates").iterdir():
+    product = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["default-members"]
+    for crate in map(ROOT.joinpath, product):
         for source in [*crate.glob("src/**/*.rs"), *crate.glob("build.rs")]:
             text = source.read_text().partition("#[cfg(test)]")[0]
             for is_by_file, path in re.findall(r'(include_\w+!\()?"(\.\./\.\./[^"]+)"', text):
