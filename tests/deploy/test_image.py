@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-import tomllib
 from contextlib import ExitStack
 
 import yaml
