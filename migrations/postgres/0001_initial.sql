@@ -335,7 +335,6 @@ CREATE INDEX escalations_by_utc ON escalation_records (utc(opened_at));
 CREATE INDEX escalations_by_run ON escalation_records (run, agent);
 CREATE INDEX escalations_without_replay ON escalation_records (id) WHERE NOT replay_kept;
 CREATE INDEX escalations_by_resolution ON escalation_records (resolved_at);
-CREATE INDEX open_escalations ON escalation_records (run, agent) WHERE resolved_at IS NULL;
 
 CREATE TABLE hold_records (
     id text PRIMARY KEY,
@@ -372,7 +371,6 @@ CREATE TABLE sightings (
     root text COLLATE "C" NOT NULL,
     mark bigint NOT NULL,
     bearing bigint NOT NULL,
-    at bigint NOT NULL,
     body bytea NOT NULL,
     PRIMARY KEY (root, mark, bearing)
 );

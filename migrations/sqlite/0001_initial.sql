@@ -277,7 +277,6 @@ CREATE INDEX escalations_by_utc ON escalation_records (strftime('%Y-%m-%d %H:%M:
 CREATE INDEX escalations_by_run ON escalation_records (run, agent);
 CREATE INDEX escalations_without_replay ON escalation_records (id) WHERE NOT replay_kept;
 CREATE INDEX escalations_by_resolution ON escalation_records (resolved_at);
-CREATE INDEX open_escalations ON escalation_records (run, agent) WHERE resolved_at IS NULL;
 
 CREATE TABLE hold_records (
     id text PRIMARY KEY,
@@ -314,7 +313,6 @@ CREATE TABLE sightings (
     root text NOT NULL,
     mark integer NOT NULL,
     bearing integer NOT NULL,
-    at integer NOT NULL,
     body blob NOT NULL,
     PRIMARY KEY (root, mark, bearing)
 );

@@ -1,27 +1,13 @@
-//! The two back ends, and an empty store on either.
+//! An empty store on either back end.
 
-use std::{env, fmt};
+use std::env;
 
 use anyhow::{Context, Result};
+use fleetward_testkit::Backend;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 use tokio::process::Command;
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Backend {
-    Embedded,
-    Cluster,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Embedded => "embedded",
-            Self::Cluster => "cluster",
-        })
-    }
-}
 
 pub struct Store {
     folder: TempDir,

@@ -8,7 +8,6 @@ use fleetward::proto::{Event, Timestamp};
 use fleetward_core::detect::Windows;
 use fleetward_core::{Config, admit};
 
-use crate::usage;
 use crate::workload::{self, Size};
 
 const BATCH: usize = 1000;
@@ -31,7 +30,7 @@ pub fn time(events: impl Iterator<Item = Event>) -> Result<Figures> {
 
 /// The bytes that a live run takes. Call it before the allocator has freed memory to hand out again.
 pub fn weigh(runs: usize) -> Result<Option<usize>> {
-    let resident = || usage::kilobytes(std::process::id(), "VmRSS");
+    let resident = || fleetward_testkit::kilobytes(std::process::id(), "VmRSS");
     let (events, mut windows) = (workload::results(Size::Small, runs), Windows::default());
     let before = resident();
     take_through(events.take(runs * WEIGHED_STEPS), &mut windows)?;

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use fleetward_testkit::Backend;
 
-use crate::backend::{Backend, Database, Store};
+use crate::backend::{Database, Store};
 use crate::samples::Latencies;
 
 const ROW_BYTES: usize = 300;

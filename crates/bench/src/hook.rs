@@ -1,6 +1,5 @@
 //! How long a coding agent waits for its hook, from starting the process to its exit.
 
-use std::env;
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -17,7 +16,7 @@ const CALLS: usize = 200;
 
 pub async fn latency(plane: &Plane) -> Result<Latencies> {
     let data = tempfile::tempdir()?;
-    let mut hook = Command::new(env::current_exe()?.with_file_name("fleetward"));
+    let mut hook = Command::new(fleetward_testkit::program()?);
     hook.args(["hook", "claude-code", "--agent", AGENT])
         .env("FLEETWARD_URL", &plane.url)
         .env("FLEETWARD_TOKEN", &plane.token)

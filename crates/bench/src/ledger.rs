@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::checks::{self, Way};
 use crate::plane::Plane;
 use crate::samples::Latencies;
-use crate::usage;
 
 const SHORT_HISTORY: usize = 10;
 const SAMPLE_MEMORY_EVERY: Duration = Duration::from_millis(5);
@@ -44,7 +43,10 @@ async fn verify(plane: &Plane) -> Result<(usize, Option<usize>)> {
         command.args(["ledger", "verify", "--json"]).stdout(Stdio::piped()).spawn()?;
     let mut peak = None;
     while process.try_wait()?.is_none() {
-        peak = process.id().and_then(|process| usage::kilobytes(process, "VmHWM")).or(peak);
+        peak = process
+            .id()
+            .and_then(|process| fleetward_testkit::kilobytes(process, "VmHWM"))
+            .or(peak);
         tokio::time::sleep(SAMPLE_MEMORY_EVERY).await;
     }
     let report: Value = serde_json::from_slice(&process.wait_with_output().await?.stdout)?;

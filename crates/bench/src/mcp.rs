@@ -37,7 +37,7 @@ pub fn serve() -> Result<()> {
 pub async fn added_latency(plane: &Plane, bytes: usize, calls: usize) -> Result<Latencies> {
     let server = env::current_exe()?;
     let bare = Latencies::from(time(Command::new(&server).arg(SERVER_FLAG), bytes, calls).await?);
-    let mut proxy = Command::new(server.with_file_name("fleetward"));
+    let mut proxy = Command::new(fleetward_testkit::program()?);
     proxy.args(["mcp", "--agent", AGENT, "--"]).arg(&server).arg(SERVER_FLAG);
     proxy.env("FLEETWARD_URL", &plane.url).env("FLEETWARD_TOKEN", &plane.token);
     let guarded = time(&mut proxy, bytes, calls).await?;

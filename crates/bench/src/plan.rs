@@ -5,7 +5,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
-use crate::backend::Backend;
 use crate::checks::Way;
 use crate::floors::Floors;
 use crate::plane::{Plane, Setup};
@@ -15,6 +14,7 @@ use crate::{
     checks, commands, corpus, detection, events, hook, ledger, llm_proxy, mcp, peers, restrictions,
     workload,
 };
+use fleetward_testkit::Backend;
 
 /// A measurement that takes this long is stuck.
 const PATIENCE: Duration = Duration::from_mins(1);

@@ -1,7 +1,6 @@
 //! A `fleetward serve` process with default settings.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -12,12 +11,13 @@ use fleetward::proto::{
     CreateTokenRequest, EmitRequest, Event, ListRestrictionsRequest, Role, StatusRequest,
 };
 use fleetward::{Connection, Operator};
+use fleetward_testkit::{Backend, program};
 use futures::future::try_join_all;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::backend::{Backend, Store};
+use crate::backend::Store;
 use crate::samples::Rate;
 use crate::{usage, workload};
 
@@ -120,7 +120,8 @@ impl Plane {
         self.operator = Connection::new(&self.url).with_token(&self.admin_token).operator()?;
         self.caught_up().await?;
         tokio::time::sleep(IDLE).await;
-        let memory = self.process.id().and_then(|process| usage::kilobytes(process, "VmRSS"));
+        let memory =
+            self.process.id().and_then(|process| fleetward_testkit::kilobytes(process, "VmRSS"));
         self.stop().await.map(|()| (ready, memory))
     }
 
@@ -220,10 +221,6 @@ async fn serve(
         tokio::time::sleep(POLL_EVERY).await;
     }
     Ok((process, url))
-}
-
-fn program() -> Result<PathBuf> {
-    Ok(env::current_exe()?.with_file_name("fleetward"))
 }
 
 pub fn http_client() -> Result<reqwest::Client> {

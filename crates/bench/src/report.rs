@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::backend::Backend;
 use crate::floors::Floors;
 use crate::samples::{Latencies, Rate};
 use crate::{detection, ledger, llm_proxy, peers};
+use fleetward_testkit::Backend;
 
 const UNKNOWN: &str = "not known";
 

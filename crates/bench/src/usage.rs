@@ -38,9 +38,3 @@ fn others_cpu_time() -> Option<Duration> {
 fn sum_of_ticks<'a>(ticks: impl Iterator<Item = &'a str>) -> Option<Duration> {
     Some(TICK * ticks.map(str::parse::<u32>).sum::<Result<u32, _>>().ok()?)
 }
-
-/// `field` is `VmRSS` for now, or `VmHWM` for the peak.
-pub fn kilobytes(process: u32, field: &str) -> Option<usize> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    status.split_once(field)?.1.split_whitespace().nth(1)?.parse().ok()
-}

@@ -1,16 +1,13 @@
 //! Scopes on the command line, and the runs that are in one.
 
-use std::time::Duration;
-
 use fleetward::Operator;
 use fleetward_core::Subject;
 use fleetward_proto::{Identity, ListRunsRequest, Run, Scope, TimelineRequest, Timestamp};
 use tonic::Status;
 
-use crate::args::{self, MAX_ROWS};
+use fleetward_server::desk::LIVE_FOR;
 
-/// As the plane counts live runs.
-const LIVE: Duration = Duration::from_mins(10);
+use crate::args::{self, MAX_ROWS};
 
 /// The runs that match every flag given, and their descendants.
 #[derive(clap::Args)]
@@ -46,7 +43,7 @@ impl ScopeArgs {
 /// The runs in `scope` that were heard from lately. An agent's scope leaves out the descendants
 /// that belong to other agents, so that one agent is found in a fleet of any size.
 pub async fn recent_runs(operator: &mut Operator, scope: &Scope) -> Result<Vec<Run>, Status> {
-    let since = Some(Timestamp::now() - LIVE);
+    let since = Some(Timestamp::now() - LIVE_FOR);
     let mut request = ListRunsRequest { since, limit: MAX_ROWS, ..ListRunsRequest::default() };
     if scope.run.is_empty() {
         request.agent.clone_from(&scope.agent);
@@ -55,13 +52,9 @@ pub async fn recent_runs(operator: &mut Operator, scope: &Scope) -> Result<Vec<R
     }
     let mut runs = operator.list_runs(request).await?.into_inner().runs;
     runs.retain(|run| {
-        run.identity.iter().chain(ancestors(run)).any(|it| Subject::from(it).is_in(scope))
+        run.identity.iter().chain(run.ancestors()).any(|it| Subject::from(it).is_in(scope))
     });
     Ok(runs)
-}
-
-pub fn ancestors(run: &Run) -> &[Identity] {
-    run.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)
 }
 
 pub async fn root_of(operator: &mut Operator, scope: &Scope) -> Result<String, Status> {

@@ -15,8 +15,8 @@ use crate::policy::{Judgement, RunMemory};
 /// Who verdicts are from.
 pub const GATEWAY: &str = "gateway";
 /// The rule of a verdict that a kill or a pause decided.
-pub const RESTRICTION_RULE: &str = "restriction";
-pub const OUTAGE_RULE: &str = "outage";
+const RESTRICTION_RULE: &str = "restriction";
+const OUTAGE_RULE: &str = "outage";
 
 /// What is known of a call's run when it asks.
 #[derive(Debug, Default)]
@@ -166,6 +166,15 @@ pub fn record_of(
         policy_version: answer.policy_version.clone(),
         detectors_behind: answer.detectors_behind,
         ..Decision::default()
+    }
+}
+
+/// What a model's client is told of a call that was not allowed.
+pub fn explain(callee: &str, CheckResponse { code, reason, hold, .. }: &CheckResponse) -> String {
+    if *code == Code::Held {
+        format!("the call to {callee} waits for approval as {hold}: {reason}")
+    } else {
+        format!("the call to {callee} is refused ({code}): {reason}")
     }
 }
 

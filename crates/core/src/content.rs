@@ -23,8 +23,8 @@ pub struct Content {
 
 impl Content {
     pub fn of(call: &Event) -> Result<Self, Refusal> {
-        let (args, long_numbers) = read("args", call.args.as_ref())?;
-        let preconditions = read("preconditions", call.preconditions.as_ref())?;
+        let (args, exact_args) = read("args", call.args.as_ref())?;
+        let (preconditions, exact) = read("preconditions", call.preconditions.as_ref())?;
         let Event { tool, model, working_folder, state, end_user, labels, .. } = call;
         Ok(Self {
             args_digest: digest(&(
@@ -35,14 +35,14 @@ impl Content {
                 end_user,
                 labels,
                 &args,
-                &long_numbers,
+                exact_args.map(|json| &json.text),
             )),
             preconditions_digest: call
                 .preconditions
                 .as_ref()
-                .map(|_| digest(&preconditions))
+                .map(|_| digest(&(&preconditions, exact.map(|json| &json.text))))
                 .unwrap_or_default(),
-            exact_args: call.args.as_ref().filter(|_| !long_numbers.is_empty()).cloned(),
+            exact_args: exact_args.cloned(),
             args,
         })
     }
@@ -55,24 +55,23 @@ impl Content {
     }
 }
 
-/// The value, and what parsing it loses: the digits of numbers too long for 64 bits. A key given
-/// twice is refused, since the tool might read the other one.
-fn read<'a>(field: &str, json: Option<&'a Json>) -> Result<(Value, Vec<&'a str>), Refusal> {
+/// The value, and its text if parsing may have rounded a number that is too long for 64 bits. A key
+/// given twice is refused, since the tool might read the other one.
+fn read<'a>(field: &str, json: Option<&'a Json>) -> Result<(Value, Option<&'a Json>), Refusal> {
     static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(?:[^"\\]|\\.)*"(?:[ \t\r\n]*:)?|[0-9][0-9.]{15,}"#)
             .expect("the pattern is valid")
     });
     let value = admit::parse(field, json)?.unwrap_or_default();
-    let (mut keys, mut long_numbers) = (0, Vec::new());
+    let (mut keys, mut has_long_number) = (0, false);
     for token in TOKENS.find_iter(json.map_or("", |json| &json.text)).map(|found| found.as_str()) {
         keys += usize::from(token.ends_with(':'));
-        long_numbers.extend(Some(token).filter(|token| !token.starts_with('"')));
+        has_long_number |= !token.starts_with('"');
     }
     if keys != count_keys(&value) {
         return Err(Refusal::invalid(format!("`{field}` has an object with the same key twice")));
     }
-    long_numbers.sort_unstable();
-    Ok((value, long_numbers))
+    Ok((value, json.filter(|_| has_long_number)))
 }
 
 fn count_keys(value: &Value) -> usize {
@@ -120,6 +119,11 @@ mod tests {
         let [one, other] =
             ["[123456789012345678901]", "[123456789012345678902]"].map(|args| call("pay", args));
         assert_ne!(digest(&one), digest(&other));
+        let [there, back] = ["from", "to"].map(|first| {
+            let second = if first == "to" { "from" } else { "to" };
+            format!(r#"{{"{first}":123456789012345678901,"{second}":123456789012345678902}}"#)
+        });
+        assert_ne!(digest(&call("pay", &there)), digest(&call("pay", &back)));
         assert_eq!(Some(Content::of(&one).unwrap().to_review()), one.args);
     }
 

@@ -17,6 +17,7 @@ pub mod fleet;
 pub mod gate;
 pub mod hold;
 pub mod ids;
+pub mod json;
 pub mod judge;
 pub mod ledger;
 pub mod memory;

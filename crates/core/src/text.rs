@@ -1,6 +1,7 @@
 //! Agents write what they like, and a terminal obeys some characters instead of showing them.
 
 use std::borrow::Cow;
+use std::error::Error;
 
 /// Spells out every character that could move the cursor, reorder a line or hide in it.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -33,6 +34,20 @@ pub fn clip(text: &str, length: usize) -> Cow<'_, str> {
         Some((end, _)) => format!("{}…", text.split_at(end).0).into(),
         None => text.into(),
     }
+}
+
+/// As [`clip`], to at most this many bytes with the mark.
+pub fn clip_bytes(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        text.truncate(text.floor_char_boundary(bytes - '…'.len_utf8()));
+        text.push('…');
+    }
+    text
+}
+
+/// The innermost error. Those around it say little more than "transport error".
+pub fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn escape(text: &str, spell: impl Fn(char, &mut String)) -> Cow<'_, str> {

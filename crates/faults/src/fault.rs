@@ -4,10 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use fastrand::Rng;
-use fleetward_testkit::Condition;
+use fleetward_testkit::{Backend, Condition};
 use xtask::services::Service::{self, Kafka, Postgres, Redis};
 
-use crate::plane::{Backend, EMBEDDED, ROLES};
+use crate::plane::{EMBEDDED, ROLES};
 use crate::remediator::Mood;
 
 const SLOW: Condition = Condition::Slow(Duration::from_millis(100));

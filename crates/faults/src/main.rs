@@ -24,13 +24,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use fastrand::Rng;
+use fleetward_testkit::Backend;
 use futures::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::checker::Promise;
 use crate::drill::Drill;
 use crate::fault::Fault;
-use crate::plane::{Backend, CONFIG};
+use crate::plane::CONFIG;
 use crate::report::Report;
 
 /// Runs a fleet against a real plane, breaks the plane, and checks its promises from outside.

@@ -1,13 +1,13 @@
 //! The processes under test, behind their load balancer.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
-use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use fleetward_testkit::{Database, Serve};
+use fleetward_testkit::{Backend, Database, Serve, program};
 use rustix::process::Signal;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,21 +21,6 @@ pub const ROLES: [&str; 4] = [GATEWAY, "detector", "gate", "recorder"];
 pub const GATEWAY: &str = "gateway";
 /// Stands for the role of the one embedded process.
 pub const EMBEDDED: &str = "plane";
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Backend {
-    Embedded,
-    Cluster,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Embedded => "embedded",
-            Self::Cluster => "cluster",
-        })
-    }
-}
 
 pub struct Replica {
     pub role: &'static str,
@@ -195,8 +180,4 @@ impl Plane {
         command.env("FLEETWARD_TOKEN", &self.admin.token);
         Ok(command)
     }
-}
-
-fn program() -> Result<PathBuf> {
-    Ok(env::current_exe()?.with_file_name("fleetward"))
 }

@@ -4,13 +4,14 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use fleetward_testkit::Backend;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::agents::Agent;
 use crate::checker::Promise::{self, *};
 use crate::drill::Drill;
-use crate::plane::{Backend, CONFIG};
+use crate::plane::CONFIG;
 use crate::report::Report;
 
 const AT_ONCE: usize = 2;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::{
-    Claim, Code, Event, EventKind, Identity, Measure, OutageRule, Restriction, Scope, Timestamp,
+    Claim, Code, Event, EventKind, Identity, Measure, OutageRule, Restriction, Run, Scope,
+    Timestamp,
 };
 
 pub type Labels = BTreeMap<String, String>;
@@ -48,6 +49,13 @@ impl Event {
 
     pub fn failed(&self) -> bool {
         self.ok == Some(false) || self.kind() == EventKind::Error
+    }
+}
+
+impl Run {
+    /// Root first, parent last.
+    pub fn ancestors(&self) -> &[Identity] {
+        self.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)
     }
 }
 
@@ -97,6 +105,11 @@ impl Scope {
 
     pub fn agent(agent: impl Into<String>) -> Self {
         Self { agent: agent.into(), ..Self::default() }
+    }
+
+    /// One agent's run, where others may use the same id.
+    pub fn run_of(agent: impl Into<String>, run: impl Into<String>) -> Self {
+        Self { agent: agent.into(), ..Self::run(run) }
     }
 
     pub fn run(run: impl Into<String>) -> Self {

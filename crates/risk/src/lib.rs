@@ -27,6 +27,7 @@ use serde_json::Value;
 
 pub use assessment::{Assessment, Command, Effect, Sql};
 pub use knowledge::Knowledge;
+pub use tool::split_words;
 
 use knowledge::Index;
 use review::Review;

@@ -107,9 +107,11 @@ async fn examine_remediators(exam: &mut Examination, options: &Options) {
         };
         match tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect()).await {
             Ok(Ok(_)) => exam.pass("remediators", format!("{name} takes connections")),
-            Ok(Err(error)) => {
-                exam.fail("remediators", format!("{name}: {}", tls::cause(&error)), mend)
-            }
+            Ok(Err(error)) => exam.fail(
+                "remediators",
+                format!("{name}: {}", fleetward_core::text::root_cause(&error)),
+                mend,
+            ),
             Err(_) => exam.fail("remediators", format!("{name} did not answer in time"), mend),
         }
     }

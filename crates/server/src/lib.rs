@@ -3,6 +3,7 @@
 //! The gateway admits events to the log and answers checks. Detector workers read the log and
 //! publish findings. The gate rules on them. The recorder copies the log into SQL.
 
+mod acts;
 mod api;
 mod append;
 mod auth;
@@ -36,6 +37,7 @@ mod stage;
 mod telemetry;
 mod tls;
 mod vitals;
+mod watermarks;
 
 pub use api::{Failure, Outcome};
 pub use auth::Caller;

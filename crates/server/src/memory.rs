@@ -51,7 +51,7 @@ impl Lessons {
         new: &[Admitted],
         settings: &Settings,
     ) -> Result<()> {
-        let Self { observed, citations: mut uses } = self;
+        let Self { mut observed, citations: mut uses } = self;
         if observed.is_empty() {
             return session.put_reliance(&uses).await;
         }
@@ -59,8 +59,10 @@ impl Lessons {
         for (offset, event, observed) in &observed {
             trees.entry(event.root()).or_default().take_in(*offset, event, observed);
         }
-        session.put_sightings(&trees, now).await?;
+        session.put_sightings(&trees).await?;
 
+        let lessons = observed.iter_mut().filter(|(.., observed)| !observed.testimony.is_empty());
+        session.name_owners(lessons.map(|(_, event, _)| event).collect()).await?;
         let mut unheard: HashSet<_> =
             new.iter().filter_map(|it| it.event.as_ref()).map(identity).collect();
         let mut heard = Vec::new();
@@ -68,9 +70,11 @@ impl Lessons {
             observed.iter().filter(|(_, event, _)| unheard.remove(&identity(event)))
         {
             for Testimony { claim, origin } in &observed.testimony {
-                heard.extend(claim.as_ref().zip(origin.as_ref()).map(|(claim, origin)| {
-                    (memory::topic_of(&event.agent, &event.end_user, claim), event, claim, origin)
-                }));
+                heard.extend(
+                    claim.as_ref().zip(origin.as_ref()).map(|(claim, origin)| {
+                        (memory::topic_of(event, claim), event, claim, origin)
+                    }),
+                );
             }
         }
         let keys = heard.iter().map(|(topic, ..)| topic.clone()).collect();

@@ -233,7 +233,6 @@ impl Metrics {
                 "outcome",
                 "Attempts to deliver notifications, and those given up on",
             )
-            .starting_at_zero(&["sent", "failed", "abandoned"])
             .starting_at_zero(&["sent", "failed", "abandoned"]),
             remediations: CounterBy::new(
                 all,

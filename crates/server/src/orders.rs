@@ -13,8 +13,8 @@ use std::time::Duration;
 use fleetward_backends::sql::era_of;
 use fleetward_backends::state::Slot;
 use fleetward_backends::{Backends, Result};
-use fleetward_core::{Restrictions, Subject, ids};
-use fleetward_proto::{Decision, Identity, Restriction, Signal, Timestamp, Verdict};
+use fleetward_core::{Restrictions, Subject};
+use fleetward_proto::{Identity, Restriction, Signal, Timestamp};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
@@ -304,48 +304,6 @@ impl Plane {
         Ok(stored)
     }
 
-    /// The record of a person's order.
-    fn ordering(&self, order: &Restriction) -> Decision {
-        let at = order.ordered_at.unwrap_or_default();
-        self.act_on(order, Verdict::Restrict, &order.ordered_by, &order.reason, at)
-    }
-
-    /// The record of ordering or lifting a restriction.
-    pub(crate) fn act_on(
-        &self,
-        order: &Restriction,
-        verdict: Verdict,
-        by: &str,
-        reason: &str,
-        at: Timestamp,
-    ) -> Decision {
-        let scope = order.scope.clone().unwrap_or_default();
-        Decision {
-            id: ids::derive("dec", &[&order.id, verdict.as_str_name()]),
-            rule: format!("{verdict} {scope}"),
-            agent: scope.agent,
-            run: scope.run,
-            measure: order.measure,
-            restriction: order.id.clone(),
-            dimension: order.dimension.clone(),
-            ..self.act(verdict, by, reason, at)
-        }
-    }
-
-    /// The record of an operator's act, to be filled in.
-    pub(crate) fn act(&self, verdict: Verdict, by: &str, reason: &str, at: Timestamp) -> Decision {
-        Decision {
-            id: fresh_id("dec"),
-            verdict: verdict.into(),
-            reason: reason.to_owned(),
-            rule: "operator".into(),
-            decided_by: by.to_owned(),
-            decided_at: Some(at),
-            policy_version: self.config.load().version.clone(),
-            ..Decision::default()
-        }
-    }
-
     /// Tells every replica of a person's change. Once this returns, the next check at any gateway
     /// obeys it; if the state store is down, the next poll does.
     pub(crate) async fn announce(&self, version: i64, order: Option<Restriction>) {
@@ -374,9 +332,4 @@ impl Plane {
         }
         Ok(())
     }
-}
-
-/// Ids of one kind sort by time, which keeps an index on them compact.
-pub(crate) fn fresh_id(kind: &str) -> String {
-    format!("{kind}_{}", uuid::Uuid::now_v7().simple())
 }

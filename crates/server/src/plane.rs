@@ -8,12 +8,14 @@ use arc_swap::ArcSwap;
 use fleetward_backends::{Backends, Error, Result};
 use fleetward_core::Config;
 use fleetward_proto::Signal;
+use tokio::sync::broadcast::error::RecvError;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use crate::intake::Intake;
 use crate::metrics::Metrics;
 use crate::orders::Orders;
+use crate::recorder_pace::Recording;
 use crate::shutdown::Shutdown;
 use crate::telemetry::Traces;
 
@@ -25,6 +27,7 @@ pub(crate) struct Plane {
     /// How many of this replica's stages cannot work just now.
     pub(crate) stalled: AtomicUsize,
     pub(crate) orders: Orders,
+    pub(crate) recording: Recording,
     pub(crate) metrics: Metrics,
     pub(crate) traces: Traces,
     pub(crate) stopping: CancellationToken,
@@ -38,6 +41,21 @@ impl Plane {
         {
             tracing::debug!(%error, "a signal was not published");
         }
+    }
+
+    /// Hands `hear` each signal, until the plane stops.
+    pub(crate) async fn listen<F: Future<Output = ()>>(&self, hear: impl Fn(Signal) -> F) {
+        let mut signals = self.backends.bus.subscribe();
+        let listen = async {
+            loop {
+                match signals.recv().await {
+                    Ok(signal) => hear(signal).await,
+                    Err(RecvError::Lagged(_)) => {}
+                    Err(RecvError::Closed) => return,
+                }
+            }
+        };
+        self.shutdown.finished.run_until_cancelled(listen).await;
     }
 
     /// Runs `work` now and then once each `period`, until the plane stops. A spell of failures is

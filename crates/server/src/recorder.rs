@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
-use fleetward_backends::sql::{Positions, Session};
+use fleetward_backends::sql::{Positions, Progress, Session};
 use fleetward_core::Config;
 use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
@@ -64,7 +64,7 @@ impl Stage for Recorder {
             }
         }
         let positions = stage::positions_after(&batch);
-        let mut session = self.plane.backends.sql.transaction().await?;
+        let mut session = self.plane.backends.sql.unsynced_transaction().await?;
         stage::ensure_nothing_was_lost(&self.committed, &session.positions(Self::NAME).await?)?;
         session.advance(Self::NAME, &positions).await?;
         // If the commit fails, the partitions are taken anew.
@@ -77,18 +77,20 @@ impl Stage for Recorder {
         session.insert_verdicts(self.plane.backends.sql.keys(), &verdicts).await?;
         let config = self.plane.config.load_full();
         lessons.store(&mut session, &new, &config.policy.memory).await?;
-        if config.budgets.is_empty() {
-            return session.commit().await;
+        if !config.budgets.is_empty() {
+            // Last, because checks wait for the counters that this locks.
+            settle(&mut session, &config, &new).await?;
         }
-        // Last, because checks wait for the counters that this locks.
-        settle(&mut session, &config, &new).await?;
         session.commit().await?;
-        let recorded = positions
-            .into_iter()
-            .map(|(partition, at)| Watermark { partition, next_offset: at.next_offset });
-        self.plane.signal(Signal { recorded: recorded.collect(), ..Signal::default() }).await;
+        self.plane.signal(Signal { recorded: watermarks(&positions), ..Signal::default() }).await;
         Ok(())
     }
+}
+
+pub(crate) fn watermarks(positions: &Positions) -> Vec<Watermark> {
+    let watermark =
+        |(&partition, at): (_, &Progress)| Watermark { partition, next_offset: at.next_offset };
+    positions.iter().map(watermark).collect()
 }
 
 async fn settle(session: &mut Session, config: &Config, new: &[Admitted]) -> Result<()> {

@@ -8,11 +8,13 @@ use std::time::Duration;
 use fleetward_backends::Result;
 use fleetward_backends::log::Topic;
 use fleetward_proto::Signal;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 use crate::plane::{Plane, within};
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, watermarks};
 use crate::stage::Stage;
+use crate::watermarks::Watermarks;
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(20);
 const LONGEST_PERIOD: Duration = Duration::from_millis(200);
@@ -20,7 +22,8 @@ const LONGEST_PERIOD: Duration = Duration::from_millis(200);
 const GOOD_BATCH: u32 = 400;
 /// A batch that takes no time is no reason to let SQL fall behind.
 const MOST_REST_PER_WORK: u32 = 20;
-const FIRST_POLL: Duration = Duration::from_millis(2);
+/// A signal may be lost, so SQL is asked when none has come for this long.
+const FIRST_PATIENCE: Duration = Duration::from_millis(10);
 /// Past this, readers make do with what is recorded.
 const READERS_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -42,43 +45,66 @@ impl Pace {
 
     pub(crate) async fn rest(&mut self, plane: &Plane, started: Instant, records: usize) {
         let gathered = started - std::mem::replace(&mut self.last_batch, started);
-        // Under a budget, every next check of a run waits for its spend to be settled.
+        // Under a budget, an estimate takes up room until its call is settled.
         let period = if plane.config.load().budgets.is_empty() {
             period(records, gathered, started.elapsed())
         } else {
             SHORTEST_PERIOD
         };
-        let mut signals = plane.backends.bus.subscribe();
-        let wanted =
-            async { while signals.recv().await.is_ok_and(|signal| !signal.recorder_wanted) {} };
-        let _ = timeout_at(started + period, wanted).await;
+        let _ = timeout_at(started + period, plane.recording.wanted.notified()).await;
+    }
+}
+
+/// What a replica has heard from the recorders, and from those who wait for them.
+pub(crate) struct Recording {
+    reached: Watermarks,
+    wanted: Notify,
+}
+
+impl Recording {
+    pub(crate) fn new(partitions: u32) -> Self {
+        Self { reached: Watermarks::new(partitions), wanted: Notify::new() }
     }
 }
 
 impl Plane {
+    pub(crate) async fn follow_recorder(&self) {
+        let hear = |signal: Signal| {
+            self.recording.reached.raise(&signal.recorded);
+            if signal.recorder_wanted {
+                self.recording.wanted.notify_one();
+            }
+            std::future::ready(())
+        };
+        self.listen(hear).await;
+    }
+
     pub(crate) async fn hurry_recorder(&self) {
         self.signal(Signal { recorder_wanted: true, ..Signal::default() }).await;
     }
 
-    /// Waits until SQL has each of these partitions up to its offset. The caller sets the deadline.
-    pub(crate) async fn await_recorder(&self, ends: &[(u32, i64)]) -> Result<()> {
-        let mut pause = FIRST_POLL;
-        loop {
-            let stored = self.backends.sql.read().await?.positions(Recorder::NAME).await?;
-            let reached = |partition| stored.get(partition).map_or(0, |at| at.next_offset);
-            if ends.iter().all(|(partition, end)| reached(partition) >= *end) {
-                return Ok(());
+    /// Waits until SQL has the partition up to this offset. The caller sets the deadline.
+    pub(crate) async fn await_recorder(&self, partition: u32, next_offset: i64) -> Result<()> {
+        let (reached, mut patience) = (&self.recording.reached, FIRST_PATIENCE);
+        while !reached.has_reached(partition, next_offset) {
+            let heard = reached.reach(partition, next_offset, Instant::now() + patience);
+            if !tokio::join!(self.hurry_recorder(), heard).1 {
+                let stored = self.backends.sql.read().await?.positions(Recorder::NAME).await?;
+                reached.raise(&watermarks(&stored));
+                patience = (patience * 2).min(LONGEST_PERIOD);
             }
-            tokio::join!(self.hurry_recorder(), sleep(pause));
-            pause = (pause + pause / 2).min(LONGEST_PERIOD);
         }
+        Ok(())
     }
 
     /// So that whoever has just sent an event finds it in SQL.
     pub(crate) async fn let_recorder_catch_up(&self) {
         let caught_up = async {
             let ends = self.backends.log.ends(Topic::Events).await?;
-            self.await_recorder(&(0..).zip(ends).collect::<Vec<_>>()).await
+            for (partition, end) in (0..).zip(ends) {
+                self.await_recorder(partition, end).await?;
+            }
+            Ok(())
         };
         let _ = within(READERS_PATIENCE, "the recorder", caught_up).await;
     }

@@ -21,6 +21,7 @@ use crate::metrics::Metrics;
 use crate::orders::Orders;
 use crate::plane::Plane;
 use crate::recorder::Recorder;
+use crate::recorder_pace::Recording;
 use crate::replica::{self, ThisReplica};
 use crate::telemetry::Traces;
 use crate::{Operator, Options, Role, api, stage};
@@ -83,6 +84,7 @@ impl Server {
         let metrics = Metrics::new();
         let (traces, export) = Traces::from_env(&options.location, &metrics);
         let plane = Arc::new(Plane {
+            recording: Recording::new(backends.log.partitions()),
             backends,
             config,
             intake: Default::default(),
@@ -154,7 +156,7 @@ impl Server {
         server.spawn_infallible(ThisReplica::new(Arc::clone(&plane), options).run());
         server.spawn_infallible(Arc::clone(&plane).follow_ledger_keys());
         server.spawn_infallible(async move {
-            tokio::join!(plane.follow_orders(), plane.mind_intake());
+            tokio::join!(plane.follow_orders(), plane.follow_recorder(), plane.mind_intake());
         });
         Ok(server)
     }

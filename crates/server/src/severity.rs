@@ -8,9 +8,9 @@ use fleetward_proto::{
     Code, Incident, Measure, Restriction, SetSeverityRequest, Severity, Timestamp, Verdict,
 };
 
+use crate::acts::fresh_id;
 use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
-use crate::orders::fresh_id;
 use crate::plane::Plane;
 
 /// An agent that stops reporting cannot lower its severity, so its word must lapse.

@@ -63,7 +63,9 @@ pub(crate) fn remediator(name: &str, url: &str, files: &TlsFiles) -> Result<Endp
     if let Some((cert, key)) = files.read_identity()? {
         tls = tls.identity(tonic::transport::Identity::from_pem(cert, key));
     }
-    endpoint.tls_config(tls).map_err(|error| refuse(&format!("has no TLS: {}", cause(&error))))
+    endpoint.tls_config(tls).map_err(|error| {
+        refuse(&format!("has no TLS: {}", fleetward_core::text::root_cause(&error)))
+    })
 }
 
 /// When the first certificate in a file ends.
@@ -84,11 +86,6 @@ pub(crate) fn expiry(file: &Path) -> Option<Timestamp> {
         })) => Some(Timestamp::from_micros(0) + Duration::from_secs(not_after.as_secs())),
         _ => None,
     }
-}
-
-/// The innermost error. Those around it say little more than "transport error".
-pub(crate) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, StartError> {

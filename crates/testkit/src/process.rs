@@ -75,3 +75,8 @@ pub fn kilobytes(process: impl std::fmt::Display, figure: &str) -> Option<usize>
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     status.split_once(&format!("{figure}:"))?.1.split_whitespace().next()?.parse().ok()
 }
+
+/// The `fleetward` binary that lies beside this program.
+pub fn program() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("fleetward"))
+}

@@ -67,6 +67,12 @@ impl Recent {
         }
     }
 
+    pub(super) fn forget_before(&mut self, offset: i64) {
+        while let Some(old) = self.segments.pop_front_if(|segment| segment.first_offset < offset) {
+            self.bytes -= old.records.len();
+        }
+    }
+
     /// `None` if `offset` is not in memory.
     pub(super) fn batch_from(&self, offset: i64) -> Option<Vec<Stored>> {
         let after = self.segments.partition_point(|segment| segment.first_offset <= offset);

@@ -2,19 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use fleetward_proto::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::MissedTickBehavior;
 
 use super::segments::{Recent, Segment};
 use super::{BATCH_BYTES, BATCH_RECORDS, Entry, Log, Member, Reader, Stored, Topic};
-use crate::sql::{Sql, params};
+use crate::sql::{Sql, params, synced, unsynced};
 use crate::state::CHECKPOINT;
 use crate::{Error, Result};
 
 /// Appends past this many wait for room.
 const WAITING_APPENDS: usize = 1024;
+/// A segment stays in memory for once or twice this long.
+const TAIL_KEPT: Duration = Duration::from_millis(500);
 
 pub(crate) struct SqliteLog {
     sql: Sql,
@@ -63,7 +67,22 @@ async fn commit_in_groups(
     mut queue: mpsc::Receiver<Append>,
     announce: watch::Sender<Recent>,
 ) {
-    while let Some(first) = queue.recv().await {
+    let mut tidying = tokio::time::interval(TAIL_KEPT);
+    tidying.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut end_last_time = 0;
+    loop {
+        let first = tokio::select! {
+            first = queue.recv() => match first {
+                Some(first) => first,
+                None => return,
+            },
+            _ = tidying.tick() => {
+                announce.send_modify(|recent| {
+                    recent.forget_before(std::mem::replace(&mut end_last_time, recent.end()));
+                });
+                continue;
+            }
+        };
         let (mut records, mut count, mut waiting) = (Vec::new(), 0, Vec::new());
         let mut next = Some(first);
         while let Some(Append { entries, done }) = next {
@@ -87,13 +106,16 @@ async fn commit_in_groups(
 }
 
 async fn insert_segment(sql: &Sql, topic: Topic, count: i64, records: &[u8]) -> Result<i64> {
-    let query = "INSERT INTO log_segments (topic, end_offset, count, at, records)
-                 VALUES ($1, (SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1) + $2, $2, $3, $4)
-                 RETURNING end_offset";
-    sql.autocommit()
-        .await?
-        .number(query, params![topic.name(), count, Timestamp::now(), records])
-        .await
+    macro_rules! insert {
+        () => {
+            "INSERT INTO log_segments (topic, end_offset, count, at, records)
+             VALUES ($1, (SELECT coalesce(max(end_offset), 0) FROM log_segments WHERE topic = $1) + $2, $2, $3, $4)
+             RETURNING end_offset"
+        };
+    }
+    // The detector can make findings again from events.
+    let query = if topic == Topic::Findings { unsynced!(insert!()) } else { synced!(insert!()) };
+    sql.writer().await?.number(query, params![topic.name(), count, Timestamp::now(), records]).await
 }
 
 #[async_trait]

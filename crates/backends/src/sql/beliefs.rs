@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fleetward_core::memory::{self, Settings, Topic};
 use fleetward_proto::{
-    Belief, BeliefMove, BeliefState, ListBeliefsRequest, Named, RecallRequest, Reliance, Timestamp,
+    Belief, BeliefMove, BeliefState, Event, ListBeliefsRequest, Named, RecallRequest, Reliance,
+    Timestamp,
 };
 use prost::Message;
 
@@ -98,16 +99,30 @@ impl Session {
         self.select_messages(Select::new(SELECT).and_in("id", ids)).await
     }
 
-    /// Those that [`memory::recalled`] may let through.
+    /// Sets the end user of each event to the [`memory::owner`] of what it teaches.
+    pub async fn name_owners(&mut self, events: Vec<&mut Event>) -> Result<()> {
+        let unnamed = events.iter().filter(|event| event.end_user.is_empty());
+        let lines = unnamed.flat_map(|event| {
+            event.ancestors().iter().map(|ancestor| &*ancestor.run).chain([&*event.run])
+        });
+        let known = self.runs_by_id(&Vec::from_iter(lines)).await?;
+        for event in events {
+            event.end_user = memory::owner(event, &known);
+        }
+        Ok(())
+    }
+
+    /// Those that [`memory::recalled`] may let through to `asker`.
     pub async fn recallable(
         &mut self,
+        asker: &Event,
         wanted: &RecallRequest,
         settings: &Settings,
     ) -> Result<Vec<Belief>> {
         let select = Select::new(SELECT)
             .push("AND truth = 'supported' AND retrieval = 'normal' AND security = 'clean' AND freshness <> 'expired'")
-            .and("agent =", Some(&wanted.agent))
-            .and_in("end_user", ["", &wanted.end_user])
+            .and("agent =", Some(&asker.agent))
+            .and_in("end_user", memory::visible_owners(asker))
             .and("sensitivity <=", Some(settings.recall_up_to as i64))
             .and("subject =", unless_empty(&wanted.subject).map(memory::fold))
             .and("relation =", unless_empty(&wanted.relation).map(memory::fold));

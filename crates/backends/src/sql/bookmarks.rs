@@ -1,6 +1,6 @@
 //! The LLM proxy's note of which run each answer went to. It holds no content.
 
-use fleetward_proto::{Event, EventKind, Timestamp};
+use fleetward_proto::Timestamp;
 
 use super::session::Row;
 use super::{Session, params};
@@ -58,27 +58,6 @@ impl Session {
         let query = "DELETE FROM bookmarks WHERE (key, at, run) IN
                          (SELECT key, at, run FROM bookmarks WHERE at < $1 LIMIT 1000)";
         Ok(self.execute(query, params![before]).await? > 0)
-    }
-
-    /// The id, kind, tool and time of a run's latest events, newest first.
-    pub async fn outline_of_run(
-        &mut self,
-        agent: &str,
-        run: &str,
-        limit: u32,
-    ) -> Result<Vec<Event>> {
-        let query = "SELECT id, kind, tool, at FROM event_records WHERE run = $1 AND agent = $2
-                     ORDER BY log_offset DESC LIMIT $3";
-        let outline = |row: &Row| {
-            Ok(Event {
-                id: row.get(0)?,
-                kind: row.get::<&str>(1)?.parse::<EventKind>().unwrap_or_default().into(),
-                tool: row.get::<Option<String>>(2)?.unwrap_or_default(),
-                at: Some(Timestamp::from_micros(row.get(3)?)),
-                ..Event::default()
-            })
-        };
-        self.rows(query, params![run, agent, limit]).await?.iter().map(outline).collect()
     }
 }
 

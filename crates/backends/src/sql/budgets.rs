@@ -22,7 +22,6 @@ use crate::{Error, Result};
 /// As long as an SDK may buffer the answer.
 const EXPIRED_KEPT: Duration = Duration::from_hours(24);
 const PAST_PERIODS_KEPT: Duration = Duration::from_hours(24 * 90);
-const KEYS_PER_QUERY: usize = 512;
 
 const COUNTERS: &str = "budget_counters AS t (budget, unit, starts_at, ends_at, holder, touched_at,
                             spent, reserved, alerted, refused, closed_at, first_spent_at, last_spent_at, recent)";
@@ -101,24 +100,6 @@ impl Session {
             Ok(KnownRun { run: row.get(0)?, agent: row.get(1)?, started_at, end_user: row.get(3)? })
         };
         self.by_keys(select, "run", &runs).await?.iter().map(known).collect()
-    }
-
-    /// Runs `statement` on the rows whose `column` is one of `keys`.
-    async fn by_keys(
-        &mut self,
-        statement: &'static str,
-        column: &'static str,
-        keys: &[impl AsRef<str>],
-    ) -> Result<Vec<Row>> {
-        let keys = Vec::from_iter(keys.iter().map(AsRef::as_ref).collect::<BTreeSet<&str>>());
-        let mut rows = Vec::new();
-        for chunk in keys.chunks(KEYS_PER_QUERY) {
-            // Padded with repeats, so that a few prepared statements serve.
-            let padded = chunk.iter().copied().cycle().take(chunk.len().next_power_of_two());
-            let select = Select::new(statement).and_in(column, padded);
-            rows.extend(self.select(select).await?);
-        }
-        Ok(rows)
     }
 
     /// The counters of every holder of `like`'s budget and period, the most spent first.

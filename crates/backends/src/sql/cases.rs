@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use fleetward_core::gate::Case;
 use fleetward_proto::Timestamp;
 
-use super::query::Select;
 use super::{Control, Session, params};
 use crate::Result;
 
@@ -15,16 +14,8 @@ pub type Cases = HashMap<(String, String), Case>;
 impl Control {
     pub async fn cases(&mut self, runs: &[&str]) -> Result<Cases> {
         let mut cases = Cases::new();
-        for runs in runs.chunks(500) {
-            for row in self
-                .select(
-                    Select::new("SELECT agent, run, state FROM cases")
-                        .and_in("run", runs.iter().copied()),
-                )
-                .await?
-            {
-                cases.insert((row.get(0)?, row.get(1)?), serde_json::from_str(row.get(2)?)?);
-            }
+        for row in self.by_keys("SELECT agent, run, state FROM cases", "run", runs).await? {
+            cases.insert((row.get(0)?, row.get(1)?), serde_json::from_str(row.get(2)?)?);
         }
         Ok(cases)
     }

@@ -97,6 +97,10 @@ impl Session {
         Ok(versions)
     }
 
+    pub(super) async fn counter(&mut self, name: &str) -> Result<i64> {
+        self.number("SELECT value FROM counters WHERE name = $1", params![name]).await
+    }
+
     pub(super) async fn count_up(&mut self, counter: &str) -> Result<i64> {
         self.number(
             "UPDATE counters SET value = value + 1 WHERE name = $1 RETURNING value",

@@ -2,22 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::query::Select;
 use super::{Session, params};
 use crate::Result;
 
 impl Session {
     /// What was first seen of each of these ids, for those that are known.
     pub async fn first_seen(&mut self, ids: &[&str]) -> Result<BTreeMap<String, String>> {
-        let mut known = BTreeMap::new();
-        // Both dialects limit the values in one statement.
-        for ids in ids.chunks(1000) {
-            let select = Select::new("SELECT id, first_seen FROM tool_definitions");
-            for row in self.select(select.and_in("id", ids.iter().copied())).await? {
-                known.insert(row.get(0)?, row.get(1)?);
-            }
-        }
-        Ok(known)
+        let rows = self.by_keys("SELECT id, first_seen FROM tool_definitions", "id", ids).await?;
+        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
     }
 
     /// The first writer of an id wins. They go in order, so that two writers cannot deadlock.

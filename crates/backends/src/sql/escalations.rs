@@ -55,6 +55,7 @@ impl Session {
         let select = Select::new("SELECT body FROM escalation_records")
             .only_if(!wanted.all, "resolved_at IS NULL")
             .and("agent =", unless_empty(&wanted.agent))
+            .and("run =", unless_empty(&wanted.run))
             .page("opened_at DESC", wanted.limit);
         self.select_messages(select).await
     }

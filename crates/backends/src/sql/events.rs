@@ -1,5 +1,7 @@
 use fleetward_core::ids;
-use fleetward_proto::{Admitted, Escalation, Event, Json, Named, Position, TimelineRequest};
+use fleetward_proto::{
+    Admitted, Escalation, Event, EventKind, Json, Named, Position, TimelineRequest, Timestamp,
+};
 use prost::Message;
 use sqlx::AssertSqlSafe;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -89,6 +91,27 @@ impl Session {
         let in_tree = "AND (run, agent) IN (SELECT run, agent FROM run_records WHERE root =";
         self.page_of_events(Select::new(SELECT).push(in_tree).bind(root).push(")"), from, 1000)
             .await
+    }
+
+    /// The id, kind, tool and time of a run's latest events, newest first.
+    pub async fn latest_events(
+        &mut self,
+        agent: &str,
+        run: &str,
+        limit: u32,
+    ) -> Result<Vec<Event>> {
+        let query = "SELECT id, kind, tool, at FROM event_records WHERE run = $1 AND agent = $2
+                     ORDER BY log_offset DESC LIMIT $3";
+        let outline = |row: &Row| {
+            Ok(Event {
+                id: row.get(0)?,
+                kind: row.get::<&str>(1)?.parse::<EventKind>().unwrap_or_default().into(),
+                tool: row.get::<Option<String>>(2)?.unwrap_or_default(),
+                at: Some(Timestamp::from_micros(row.get(3)?)),
+                ..Event::default()
+            })
+        };
+        self.rows(query, params![run, agent, limit]).await?.iter().map(outline).collect()
     }
 
     /// The events that led to an escalation, oldest first.

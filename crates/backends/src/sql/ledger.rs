@@ -99,7 +99,7 @@ impl Session {
 
     /// Grows whenever retention or an erasure changes earlier entries.
     pub async fn ledger_edits(&mut self) -> Result<i64> {
-        self.number("SELECT value FROM counters WHERE name = 'ledger_edits'", params![]).await
+        self.counter("ledger_edits").await
     }
 
     /// An empty voucher replaces none.

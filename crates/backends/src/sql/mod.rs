@@ -27,12 +27,14 @@ mod replicas;
 mod restrictions;
 mod retention;
 mod roster;
+mod run_memories;
 mod runs;
 pub mod schema;
 mod session;
 mod sightings;
 mod sign_ins;
 mod spend;
+mod sqlite;
 mod tallies;
 mod tokens;
 
@@ -42,7 +44,6 @@ use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Connection, PgConnection, SqlitePool};
 use tokio::sync::Mutex;
 
@@ -60,6 +61,7 @@ pub(crate) use self::query::{Param, params};
 pub use self::roster::{Ranking, Roster};
 pub use self::session::Session;
 pub use self::sign_ins::SignIn;
+pub(crate) use self::sqlite::{synced, unsynced};
 pub use self::tokens::TokenHash;
 use crate::keys::Keys;
 use crate::{Error, Result};
@@ -101,33 +103,7 @@ impl Sql {
     }
 
     pub(crate) async fn sqlite(file: &Path, keys: Arc<Keys>) -> Result<Self> {
-        let options = SqliteConnectOptions::new()
-            .filename(file)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .row_buffer_size(1024);
-        let pool = |size| {
-            SqlitePoolOptions::new()
-                .max_connections(size)
-                .acquire_timeout(ACQUIRE_TIMEOUT)
-                .test_before_acquire(false)
-        };
-        // Index pages are rewritten often, and a longer journal copies each back fewer times.
-        let tuning = [
-            ("cache_size", "-32768"),
-            ("temp_store", "memory"),
-            ("wal_autocheckpoint", "4000"),
-            // What has expired or been erased must not stay behind in free pages.
-            ("secure_delete", "on"),
-            // For the whole process, so that a person's query cannot take all memory.
-            ("hard_heap_limit", "536870912"),
-        ];
-        let tuned = tuning
-            .into_iter()
-            .fold(options.clone(), |options, (name, value)| options.pragma(name, value));
-        let writer = pool(1).connect_with(tuned).await?;
-        sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
-        let readers = pool(4).connect_lazy_with(options.read_only(true));
+        let (writer, readers) = sqlite::open(file).await?;
         Ok(Self {
             engine: Engine::Sqlite { writer, readers },
             keys,
@@ -160,6 +136,24 @@ impl Sql {
 
     /// For writes that each stand alone.
     pub async fn autocommit(&self) -> Result<Session> {
+        self.writer_after(synced!("")).await
+    }
+
+    /// As [`Self::autocommit`], with the durability of [`Self::unsynced_transaction`].
+    pub async fn unsynced_autocommit(&self) -> Result<Session> {
+        self.writer_after(unsynced!("")).await
+    }
+
+    async fn writer_after(&self, on_sqlite: &'static str) -> Result<Session> {
+        let mut session = self.writer().await?;
+        if let Engine::Sqlite { .. } = self.engine {
+            session.execute(on_sqlite, params![]).await?;
+        }
+        Ok(session)
+    }
+
+    /// On SQLite, whoever writes with it must first say whether to sync.
+    pub(crate) async fn writer(&self) -> Result<Session> {
         match &self.engine {
             Engine::Postgres(_) => self.read().await,
             Engine::Sqlite { writer, .. } => Ok(Session::Sqlite(writer.acquire().await?)),
@@ -168,20 +162,30 @@ impl Sql {
 
     /// Nothing is stored until [`Session::commit`].
     pub async fn transaction(&self) -> Result<Session> {
+        self.begin(synced!("BEGIN IMMEDIATE")).await
+    }
+
+    /// For what can be done again from the log, or counts only once an append has followed. SQLite
+    /// has one journal, so its next ordinary commit syncs this too. Until then only a power cut can
+    /// undo it.
+    pub async fn unsynced_transaction(&self) -> Result<Session> {
+        self.begin(unsynced!("BEGIN IMMEDIATE")).await
+    }
+
+    async fn begin(&self, on_sqlite: &'static str) -> Result<Session> {
         // A frozen process must not hold its locks for ever.
         const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
         Ok(match &self.engine {
             Engine::Postgres(pool) => Session::PostgresTransaction(pool.begin_with(BEGIN).await?),
             Engine::Sqlite { writer, .. } => {
-                Session::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?)
+                Session::SqliteTransaction(writer.begin_with(on_sqlite).await?)
             }
         })
     }
 
     /// `None` until a replica has started with this database.
     pub(crate) async fn pinned_partitions(&self) -> Result<Option<u32>> {
-        let query = "SELECT value FROM counters WHERE name = 'partitions'";
-        let pinned = self.read().await?.number(query, params![]).await?;
+        let pinned = self.read().await?.counter("partitions").await?;
         Ok(u32::try_from(pinned).ok().filter(|pinned| *pinned > 0))
     }
 

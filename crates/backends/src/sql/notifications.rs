@@ -46,8 +46,7 @@ impl Session {
 
     /// With the revision that [`Self::put_notifications`] asks for.
     pub async fn notification_groups(&mut self) -> Result<(i64, Vec<Group>)> {
-        let revision = "SELECT value FROM counters WHERE name = 'notifications'";
-        let revision = self.number(revision, params![]).await?;
+        let revision = self.counter("notifications").await?;
         let rows = self.rows("SELECT state FROM notification_groups", params![]).await?;
         let groups = rows.iter().map(|row| Ok(serde_json::from_str(row.get(0)?)?));
         Ok((revision, groups.collect::<Result<_>>()?))

@@ -189,14 +189,7 @@ impl Session {
 
     /// The runs with these ids, of any agent. They come `Running` or `Ended`, whatever restricts them.
     pub async fn runs_by_id(&mut self, ids: &[&str]) -> Result<Vec<Run>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.select(Select::new(SELECT).and_in("run", ids.iter().copied()))
-            .await?
-            .iter()
-            .map(run)
-            .collect()
+        self.by_keys(SELECT, "run", ids).await?.iter().map(run).collect()
     }
 
     pub(super) async fn tree(&mut self, root: &str) -> Result<Vec<Run>> {
@@ -227,7 +220,7 @@ impl Session {
     pub async fn unfinished_runs(&mut self, from: Timestamp, until: Timestamp) -> Result<Vec<Run>> {
         let select = Select::new(SELECT).push("AND announced AND ended_at IS NULL");
         let select = select.and("last_seen_at >=", Some(from)).and("last_seen_at <", Some(until));
-        self.select(select.page("last_seen_at", u32::MAX)).await?.iter().map(run).collect()
+        self.select(select).await?.iter().map(run).collect()
     }
 
     pub async fn count_runs_heard_from(&mut self, since: Timestamp) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! One connection, and the few ways to run a query on it. Bulk loading differs by dialect.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
@@ -20,6 +20,7 @@ use crate::Result;
 const SQLITE_CHUNKS: [usize; 3] = [128, 8, 1];
 /// One event can bring thousands of rows, and a statement that is too slow is so on every retry.
 const POSTGRES_CHUNK: usize = 10_000;
+const KEYS_PER_QUERY: usize = 512;
 
 pub enum Session {
     Postgres(PoolConnection<Postgres>),
@@ -144,6 +145,24 @@ impl Session {
         select: Select<'_>,
     ) -> Result<Vec<M>> {
         self.messages(AssertSqlSafe(select.text), select.params).await
+    }
+
+    /// Runs `statement` on the rows whose `column` is one of `keys`.
+    pub(super) async fn by_keys(
+        &mut self,
+        statement: &'static str,
+        column: &'static str,
+        keys: &[impl AsRef<str>],
+    ) -> Result<Vec<Row>> {
+        let keys = Vec::from_iter(keys.iter().map(AsRef::as_ref).collect::<BTreeSet<&str>>());
+        let mut rows = Vec::new();
+        for chunk in keys.chunks(KEYS_PER_QUERY) {
+            // Padded with repeats, so that a few prepared statements serve.
+            let padded = chunk.iter().copied().cycle().take(chunk.len().next_power_of_two());
+            let select = Select::new(statement).and_in(column, padded);
+            rows.extend(self.select(select).await?);
+        }
+        Ok(rows)
     }
 
     /// Inserts many rows into `target`, a table with its columns. `tail` may hold `ON CONFLICT`

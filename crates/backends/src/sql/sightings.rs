@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fleetward_core::memory::{Mark, Sightings};
-use fleetward_proto::{Bearing, Timestamp};
+use fleetward_proto::Bearing;
 use prost::Message;
 
 use super::query::Select;
@@ -14,17 +14,13 @@ const MARKS_PER_QUERY: usize = 512;
 
 impl Session {
     /// By root run. An earlier sighting stays, so storing a batch again changes nothing.
-    pub async fn put_sightings(
-        &mut self,
-        trees: &BTreeMap<&str, Sightings>,
-        now: Timestamp,
-    ) -> Result<()> {
+    pub async fn put_sightings(&mut self, trees: &BTreeMap<&str, Sightings>) -> Result<()> {
         let rows = trees.iter().flat_map(|(root, sightings)| {
             sightings.iter().map(move |(mark, bearing, sighting)| {
-                params![*root, mark.cast_signed(), bearing as i64, now, sighting.encode_to_vec()]
+                params![*root, mark.cast_signed(), bearing as i64, sighting.encode_to_vec()]
             })
         });
-        let target = "sightings (root, mark, bearing, at, body)";
+        let target = "sightings (root, mark, bearing, body)";
         self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
     }
 

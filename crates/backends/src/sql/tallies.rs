@@ -226,8 +226,7 @@ impl Session {
         last_before: Timestamp,
         now: Timestamp,
     ) -> Result<Option<Timestamp>> {
-        let last =
-            self.number("SELECT value FROM counters WHERE name = 'reviewed_at'", params![]).await?;
+        let last = self.counter("reviewed_at").await?;
         let query = "UPDATE counters SET value = $2 WHERE name = 'reviewed_at' AND value = $1";
         let won =
             last <= last_before.micros() && self.execute(query, params![last, now]).await? == 1;

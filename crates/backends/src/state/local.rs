@@ -48,7 +48,7 @@ impl State for LocalState {
         if *owner != fence.token {
             return Err(Error::Fenced(fence.partition));
         }
-        let mut session = self.sql.transaction().await?;
+        let mut session = self.sql.unsynced_transaction().await?;
         let kept = changes
             .iter()
             .filter_map(|(key, state)| Some(params![key.as_slice(), state.as_deref()?]));

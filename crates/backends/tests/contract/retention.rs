@@ -274,7 +274,7 @@ async fn beliefs_expire_unless_set_aside_and_go_with_their_end_user(site: Site) 
     for (number, (end_user, order)) in cases.into_iter().enumerate() {
         let said = Event { end_user: end_user.into(), ..event(&number.to_string(), None, now) };
         let claim = Claim { subject: number.to_string(), ..Claim::default() };
-        let key = topic_of("a", end_user, &claim);
+        let key = topic_of(&said, &claim);
         let mut topics = session.lock_topics([key.clone()].into(), settings, now).await.unwrap();
         let topic = topics.entry(key).or_default();
         let id = topic.hear(&said, &claim, &origin);

@@ -12,10 +12,10 @@ use futures::{StreamExt, TryStreamExt};
 
 use self::provider::Provider;
 use self::talk::{Conversation, Target};
-use crate::backend::Backend;
 use crate::plane::{Plane, Setup};
 use crate::samples::{Latencies, Rate};
 use crate::usage;
+use fleetward_testkit::Backend;
 
 const BUDGET: &str = "budgets: { fleet: { dollars: 1000000, per: month } }";
 const WARM_UP: Duration = Duration::from_secs(1);
@@ -81,7 +81,7 @@ pub async fn measure(backend: Backend) -> Result<Vec<Figures>> {
 async fn hold_streams(target: &Target, process: Option<u32>) -> Result<Option<usize>> {
     let open = futures::stream::iter(0..STREAMS).map(|_| target.open_stream());
     let _streams: Vec<_> = open.buffer_unordered(CONNECTIONS).try_collect().await?;
-    Ok(process.and_then(|process| usage::kilobytes(process, "VmRSS")))
+    Ok(process.and_then(|process| fleetward_testkit::kilobytes(process, "VmRSS")))
 }
 
 async fn take(name: &str, target: &Target, process: Option<u32>) -> Result<Figures> {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use fleetward_testkit::Backend;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Figures, Peer, free_port, program, rules, until_healthy};
-use crate::backend::{Backend, Store};
+use crate::backend::Store;
 use crate::load::Endpoint;
 use crate::plane::http_client;
 

@@ -11,13 +11,13 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::process::Child;
 
-use crate::backend::Backend;
 use crate::checks::{self, Way};
 use crate::load::{self, Asker, Endpoint};
 use crate::plane::{Plane, Setup, http_client};
 use crate::samples::{Latencies, Rate};
 use crate::usage;
 use crate::workload::{self, TOOL};
+use fleetward_testkit::Backend;
 
 const RULES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/five-rules");
 const WARM_UP: Duration = Duration::from_secs(1);

@@ -11,7 +11,6 @@ use crate::output::{Output, Table, format, text};
 const CLIPPED: usize = 70;
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -75,7 +74,7 @@ impl Args {
         use BeliefState::{Normal, Quarantined, Supported};
         match self.command {
             None => self.list.run(cx).await,
-            Some(Command::List(list)) => list.run(cx).await,
+            Some(Command::List(list)) => list.or(self.list).run(cx).await,
             Some(Command::Show { id, limit }) => {
                 let found =
                     cx.operator()?.get_belief(GetBeliefRequest { id, limit: limit.rows }).await;
@@ -89,6 +88,17 @@ impl Args {
 }
 
 impl List {
+    /// Its flags may stand before `list` or after it.
+    fn or(self, Self { agent, run, subject, state, limit }: Self) -> Self {
+        Self {
+            agent: self.agent.or(agent),
+            run: self.run.or(run),
+            subject: self.subject.or(subject),
+            state: self.state.or(state),
+            limit: self.limit.or(limit),
+        }
+    }
+
     async fn run(self, cx: &Context) -> Result {
         let request = ListBeliefsRequest {
             agent: self.agent.unwrap_or_default(),

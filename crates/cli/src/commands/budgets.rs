@@ -12,7 +12,6 @@ use crate::error::{Result, listed_by};
 use crate::output::{Table, format};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -33,10 +32,10 @@ struct List {
     /// Only this one
     #[arg(long, value_name = "NAME", value_parser = args::name)]
     budget: Option<String>,
-    /// Show at most this many counters of each budget, the most spent first
-    #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
+    /// Show at most this many counters of each budget, the most spent first [default: 20]
+    #[arg(long, short = 'n', value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_ROWS)))]
-    limit: u32,
+    limit: Option<u32>,
 }
 
 #[derive(clap::Args)]
@@ -78,17 +77,23 @@ fn micros(written: &str) -> std::result::Result<u64, String> {
 
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
-        match self.command.unwrap_or(Command::List(self.list)) {
-            Command::List(list) => list.run(cx).await,
-            Command::Raise(raise) => raise.run(cx).await,
+        match self.command {
+            None => self.list.run(cx).await,
+            Some(Command::List(list)) => list.or(self.list).run(cx).await,
+            Some(Command::Raise(raise)) => raise.run(cx).await,
         }
     }
 }
 
 impl List {
+    /// Its flags may stand before `list` or after it.
+    fn or(self, Self { budget, limit }: Self) -> Self {
+        Self { budget: self.budget.or(budget), limit: self.limit.or(limit) }
+    }
+
     async fn run(self, cx: &Context) -> Result {
-        let request =
-            ListBudgetsRequest { budget: self.budget.unwrap_or_default(), limit: self.limit };
+        let limit = self.limit.unwrap_or(20);
+        let request = ListBudgetsRequest { budget: self.budget.unwrap_or_default(), limit };
         let listed = cx.operator()?.list_budgets(request).await;
         let listed = listed.map_err(listed_by("budgets"))?.into_inner();
         cx.out.show(&listed, |listed| {
@@ -96,7 +101,7 @@ impl List {
             cx.out.section("Raises", raises(&listed.raises))
         })?;
         let mut by_budget = listed.budgets.chunk_by(|one, next| one.budget == next.budget);
-        if by_budget.any(|counters| counters.len() >= self.limit as usize) {
+        if by_budget.any(|counters| counters.len() >= limit as usize) {
             cx.out.note("These have spent the most. There may be more: see --limit.");
         }
         Ok(())

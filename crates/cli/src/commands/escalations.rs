@@ -85,7 +85,12 @@ impl List {
 
     async fn run(self, cx: &Context) -> Result {
         let agent = self.agent.unwrap_or_default();
-        let request = ListEscalationsRequest { all: self.all, agent, limit: self.limit.rows };
+        let request = ListEscalationsRequest {
+            all: self.all,
+            agent,
+            run: String::new(),
+            limit: self.limit.rows,
+        };
         let listed = cx.operator()?.list_escalations(request).await?.into_inner();
         cx.out.show(&listed, |listed| {
             let mut table =

@@ -16,7 +16,6 @@ use crate::error::{Error, Result};
 use crate::output::{Table, format};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -84,7 +83,7 @@ impl From<Example> for Concern {
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
         match self.command.unwrap_or(Command::List(self.limit)) {
-            Command::List(limit) => list(limit, cx).await,
+            Command::List(limit) => list(limit.or(self.limit), cx).await,
             Command::Route { example, config } => route(example.into(), config, cx).await,
             Command::Test { example, to, wait } => test(example.into(), to, wait, cx).await,
         }

@@ -74,7 +74,7 @@ impl Args {
     /// The run, and then its descendants as they started.
     async fn family(&self, mut operator: Operator) -> Result<Vec<Run>> {
         let agent = self.agent.clone().unwrap_or_default();
-        let scope = Scope { agent, ..Scope::run(&self.run) };
+        let scope = Scope::run_of(agent, &self.run);
         let root = scope::root_of(&mut operator, &scope).await?;
         let tree = ListRunsRequest { root, limit: MAX_ROWS, ..ListRunsRequest::default() };
         let tree = operator.list_runs(tree).await?.into_inner().runs;
@@ -91,7 +91,7 @@ impl Args {
             let help = "say whose with --agent";
             return Err(miette!(help = help, "several agents have a run `{}`", self.run).into());
         }
-        others.retain(|run| ancestors(run).iter().any(is_it));
+        others.retain(|run| run.ancestors().iter().any(is_it));
         others.sort_by_key(|run| run.started_at);
         family.extend(others);
         Ok(family)

@@ -179,7 +179,7 @@ async fn still_binding(
     });
     for run in scope::recent_runs(operator, scope).await? {
         let Some(identity) = &run.identity else { continue };
-        let binding = index.on(identity.into(), scope::ancestors(&run), Timestamp::now());
+        let binding = index.on(identity.into(), run.ancestors(), Timestamp::now());
         others.extend(binding.into_iter().map(|order| (order.id.clone(), order)));
     }
     Ok(others.into_values().collect())

@@ -47,7 +47,7 @@ fn table(runs: &[Run]) -> Table {
         table.row(&[
             &identity.run,
             &format_args!("{}{at}{}", identity.agent, identity.version),
-            &scope::ancestors(run).last().map_or("", |parent| &parent.run),
+            &run.ancestors().last().map_or("", |parent| &parent.run),
             &run.state(),
             &format::ago(run.last_seen_at),
             &run.events,

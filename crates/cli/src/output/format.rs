@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use fleetward_proto::{Labels, Restriction, Timestamp};
+use fleetward_core::budget;
+use fleetward_proto::{BudgetUnit, Labels, Restriction, Timestamp};
 
 /// Such as `42s ago` or `3h ago`.
 pub fn ago(time: Option<Timestamp>) -> String {
@@ -35,8 +36,7 @@ pub fn moment(at: Option<Timestamp>) -> String {
 }
 
 pub fn dollars(micros: u64) -> String {
-    let decimals = if (1..10_000).contains(&micros) { 4 } else { 2 };
-    format!("${:.decimals$}", micros as f64 / 1e6)
+    budget::show(micros, BudgetUnit::Dollars)
 }
 
 /// Such as `1 run` or `3 runs`.

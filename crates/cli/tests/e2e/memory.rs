@@ -8,6 +8,7 @@ on_both_backends!(
     a_payment_to_an_account_from_a_page_is_held,
     a_quarantine_names_what_relied_on_the_belief,
     a_run_recalls_only_what_it_may_see,
+    a_child_never_shares_what_may_be_one_end_users,
     repeats_of_a_fact_add_no_rows,
     beliefs_age_on_the_record,
 );
@@ -164,6 +165,29 @@ async fn a_run_recalls_only_what_it_may_see(backend: Backend) {
     let token = text(&plane.call("create_token", token).await["secret"]);
     assert_eq!(plane.call_as(&token, "recall", run("billing", "r1")).await.0, 403);
     assert_eq!(plane.call_as(&token, "list_beliefs", json!({})).await.0, 403);
+}
+
+async fn a_child_never_shares_what_may_be_one_end_users(backend: Backend) {
+    let plane = Plane::start(backend, POLICY).await;
+    let child_of = |parent: &str| {
+        let lineage = json!({ "ancestors": [{ "agent": "desk", "run": parent }] });
+        with(&run("billing", &format!("{parent}.1")), json!({ "lineage": lineage }))
+    };
+    let learns =
+        |parent| returned(&child_of(parent), "erp", json!({ "name": parent, "account": parent }));
+    let anns = |who| with(&who, json!({ "end_user": "ann" }));
+    let parents = [started(&anns(run("desk", "known"))), started(&run("desk", "nobodys"))];
+    plane.emit(&parents).await;
+    plane.emit(&["known", "nobodys", "late"].map(learns)).await;
+    plane.settle().await;
+    assert_eq!(recalled(&plane, &run("billing", "other")).await, ["nobodys"]);
+    assert_eq!(recalled(&plane, &child_of("known")).await, ["known", "nobodys"]);
+    assert_eq!(recalled(&plane, &child_of("late")).await, ["late", "nobodys"]);
+
+    plane.emit(&[started(&anns(run("desk", "late")))]).await;
+    assert_eq!(recalled(&plane, &child_of("late")).await, ["known", "late", "nobodys"]);
+    plane.call("erase", json!({ "end_user": "ann", "reason": "she asked" })).await;
+    assert_eq!(plane.sql("SELECT subject FROM belief_records").await, ["nobodys"]);
 }
 
 async fn repeats_of_a_fact_add_no_rows(backend: Backend) {

@@ -45,7 +45,7 @@ pub async fn show(
     let here = agent_link(&name);
     let (mut versions, waiting, charts, runs) = tokio::try_join!(
         desk.versions(&name),
-        inbox::items(&desk, &name, false, 5),
+        inbox::items(&desk, &name, "", false, 5),
         Charts::load(&desk, &name, wanted.range, &here),
         desk.runs(&latest),
     )?;

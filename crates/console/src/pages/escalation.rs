@@ -58,7 +58,7 @@ fn those_that_matter(all: Vec<Line>) -> Vec<Line> {
 }
 
 fn scope(escalation: &Escalation) -> Scope {
-    Scope { agent: escalation.agent.clone(), ..Scope::run(&escalation.run) }
+    Scope::run_of(&escalation.agent, &escalation.run)
 }
 
 impl Review {

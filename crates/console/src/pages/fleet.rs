@@ -65,7 +65,7 @@ pub async fn show(
     };
     let (status, waiting, charts, (rows, total), runs) = tokio::try_join!(
         desk.status(StatusRequest {}),
-        inbox::items(&desk, "", false, MOST_WAITING as u32),
+        inbox::items(&desk, "", "", false, MOST_WAITING as u32),
         Charts::load(&desk, WHOLE_FLEET, wanted.range, "/"),
         desk.agents(&wanted.q, ranking, wanted.skip),
         desk.runs_named("", &wanted.q),

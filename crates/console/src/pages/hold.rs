@@ -54,7 +54,7 @@ impl Review {
     }
 
     fn kill_link(&self) -> String {
-        kill_link(&Scope { agent: self.call.agent.clone(), ..Scope::run(&self.call.run) })
+        kill_link(&Scope::run_of(&self.call.agent, &self.call.run))
     }
 }
 

@@ -67,12 +67,19 @@ impl From<Escalation> for Item {
 }
 
 /// Incidents, which are widest; holds, which expire; and escalations, which are contained.
-pub async fn items(desk: &Desk, agent: &str, all: bool, limit: u32) -> Outcome<[Vec<Item>; 3]> {
-    let holds = ListHoldsRequest { all, agent: agent.into(), run: String::new(), limit };
+pub async fn items(
+    desk: &Desk,
+    agent: &str,
+    run: &str,
+    all: bool,
+    limit: u32,
+) -> Outcome<[Vec<Item>; 3]> {
+    let holds = ListHoldsRequest { all, agent: agent.into(), run: run.into(), limit };
+    let escalations = ListEscalationsRequest { all, agent: agent.into(), run: run.into(), limit };
     let (mut incidents, holds, escalations) = tokio::try_join!(
         desk.list_incidents(ListIncidentsRequest { all, limit: limit.max(MOST_OF_A_KIND) }),
         desk.list_holds(holds),
-        desk.list_escalations(ListEscalationsRequest { all, agent: agent.into(), limit }),
+        desk.list_escalations(escalations),
     )?;
     let concerns =
         |it: &Incident| agent.is_empty() || it.scope.iter().any(|scope| scope.agent == agent);
@@ -108,7 +115,7 @@ impl Inbox {
 pub async fn show(Extension(desk): Extension<Desk>, Query(mut wanted): Query<Wanted>) -> Shown {
     wanted.agent = wanted.agent.trim().to_owned();
     let [incidents, holds, escalations] =
-        items(&desk, &wanted.agent, wanted.all, MOST_OF_A_KIND).await?;
+        items(&desk, &wanted.agent, "", wanted.all, MOST_OF_A_KIND).await?;
     let mut groups = vec![
         ("Incidents", "Trouble that is wider than one run", incidents),
         ("Holds", "Calls that wait for approval", holds),

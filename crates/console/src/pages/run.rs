@@ -42,6 +42,8 @@ struct Run {
     beliefs: Vec<Belief>,
     /// The other runs below it, oldest first.
     descendants: Vec<RunRow>,
+    /// Only the latest runs of its tree were looked through.
+    is_large_tree: bool,
 }
 
 #[derive(Template)]
@@ -69,7 +71,7 @@ pub async fn show(
         None if wanted.at.is_empty() => Bookmark::End,
         None => Bookmark::Around(&wanted.at),
     };
-    let root = ancestors(&row).first().unwrap_or(&row.identity).run.clone();
+    let root = row.run.ancestors().first().unwrap_or(&row.identity).run.clone();
     let tree = ListRunsRequest { root, limit: MOST_RELATIVES, ..ListRunsRequest::default() };
     let acted = DecisionFilter {
         agent: agent.clone(),
@@ -87,10 +89,11 @@ pub async fn show(
         desk.run_page(&row, bookmark),
         desk.runs(&tree),
         desk.find_decisions(&acted, MOST_INTERVENTIONS),
-        inbox::items(&desk, &agent, false, MOST_RELATIVES),
+        inbox::items(&desk, &agent, &run, false, MOST_RELATIVES),
         desk.list_beliefs(believed),
     )?;
-    descendants.retain(|other| ancestors(other).iter().any(|above| above.run == run));
+    let is_large_tree = descendants.len() == MOST_RELATIVES as usize;
+    descendants.retain(|other| other.run.ancestors().iter().any(|above| above.run == run));
     descendants.sort_by_key(|other| other.run.started_at);
     let mut lines = lines(&page.story, &wanted.at);
     place_children(&mut lines, &descendants, &run, &page);
@@ -103,18 +106,15 @@ pub async fn show(
         lines,
         interventions,
         descendants,
+        is_large_tree,
     };
     Page::of(Section::Fleet, &run, &content)
-}
-
-fn ancestors(row: &RunRow) -> &[Identity] {
-    row.run.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)
 }
 
 /// Puts each child in the timeline where it started, if that is on this page.
 fn place_children(lines: &mut Vec<Line>, descendants: &[RunRow], run: &str, page: &RunPage) {
     let is_child =
-        |other: &&RunRow| ancestors(other).last().is_some_and(|parent| parent.run == run);
+        |other: &&RunRow| other.run.ancestors().last().is_some_and(|parent| parent.run == run);
     for child in descendants.iter().filter(is_child) {
         let at = child.run.started_at;
         let place = lines.iter().position(|line| line.at > at);
@@ -132,7 +132,7 @@ fn place_children(lines: &mut Vec<Line>, descendants: &[RunRow], run: &str, page
 
 impl Run {
     fn ancestors(&self) -> &[Identity] {
-        ancestors(&self.row)
+        self.row.run.ancestors()
     }
 
     fn paused_by(&self) -> Option<&Restriction> {
@@ -162,7 +162,7 @@ impl Run {
 
     fn kill_link(&self) -> String {
         let Identity { agent, run, .. } = &self.row.identity;
-        kill_link(&Scope { agent: agent.clone(), ..Scope::run(run) })
+        kill_link(&Scope::run_of(agent, run))
     }
 
     fn decisions_link(&self) -> String {

@@ -39,7 +39,7 @@ impl Chapter {
         let most = |usual: usize| if full { usize::MAX } else { usual };
         let decisions_left_out = keep_ends(&mut decisions, most(MOST_DECISIONS));
         let beliefs_left_out = keep_ends(&mut beliefs, most(MOST_BELIEFS));
-        let parent = run.lineage.as_ref().and_then(|lineage| lineage.ancestors.last());
+        let parent = run.ancestors().last();
         let unless_zero = |count: u64, noun| if count > 0 { count.of(noun) } else { String::new() };
         let facts = [
             ("Agent", identity.agent.clone()),

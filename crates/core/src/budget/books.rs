@@ -301,7 +301,7 @@ impl<'a> Books<'a> {
         Some(Restriction {
             id: account.derive_id("rst", model),
             measure: Measure::Reroute.into(),
-            scope: Some(Scope { agent: call.agent.clone(), ..Scope::run(&call.run) }),
+            scope: Some(Scope::run_of(&call.agent, &call.run)),
             reason: terms.standing(counter),
             ordered_by: GATE.into(),
             ordered_at: Some(self.now),

@@ -16,6 +16,7 @@ pub struct ConfigError {
 }
 
 pub fn parse<T: DeserializeOwned>(name: &str, yaml: &str) -> Result<T, ConfigError> {
+    let yaml = yaml.trim_start_matches('\u{feff}');
     let options = serde_saphyr::options! {
         // Lets a section be left empty.
         null_as_string: true,

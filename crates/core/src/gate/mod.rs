@@ -300,7 +300,7 @@ impl Ruling {
         let restriction = measure.map(|measure| Restriction {
             id: id("res"),
             measure: measure.into(),
-            scope: Some(Scope { agent: subject.agent.clone(), ..Scope::run(&subject.run) }),
+            scope: Some(Scope::run_of(&subject.agent, &subject.run)),
             reason: reason.clone(),
             ordered_by: GATE.into(),
             ordered_at: Some(now),

@@ -15,7 +15,11 @@ const MOST_PART_BYTES: usize = 1024;
 const INFERENCE: &str = "the model";
 
 /// Claims with one topic are rivals.
-pub fn topic_of(agent: &str, end_user: &str, claim: &Claim) -> String {
+pub fn topic_of(event: &Event, claim: &Claim) -> String {
+    topic(&event.agent, &event.end_user, claim)
+}
+
+fn topic(agent: &str, end_user: &str, claim: &Claim) -> String {
     let one_of_many = if claim.many { claim.object.as_str() } else { "" };
     ids::derive(
         "top",
@@ -24,7 +28,7 @@ pub fn topic_of(agent: &str, end_user: &str, claim: &Claim) -> String {
 }
 
 pub fn topic_of_belief(belief: &Belief) -> String {
-    topic_of(&belief.agent, &belief.end_user, &belief.claim.clone().unwrap_or_default())
+    topic(&belief.agent, &belief.end_user, &belief.claim.clone().unwrap_or_default())
 }
 
 pub(crate) fn validate(event: &Event) -> Result<(), Refusal> {

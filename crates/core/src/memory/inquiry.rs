@@ -3,7 +3,8 @@
 use fleetward_proto::{Bearing, Belief, BeliefState, Event, Timestamp};
 
 use super::marks::{LOST, Mark, Marker, Marks, UNFOLLOWED};
-use super::{Settings, Sightings, as_of, recall};
+use super::owner::is_visible;
+use super::{Settings, Sightings, as_of};
 use crate::policy::Outcome;
 
 const DESTINATION_RULE: &str = "untrusted_destination";
@@ -106,9 +107,7 @@ impl Inquiry {
         now: Timestamp,
     ) -> Option<String> {
         self.beliefs.iter().find_map(|id| {
-            let own = found
-                .iter()
-                .find(|it| it.id == *id && recall::is_for(it, &call.agent, &call.end_user));
+            let own = found.iter().find(|it| it.id == *id && is_visible(it, call));
             let Some(belief) = own.map(|belief| as_of(belief.clone(), settings, now)) else {
                 return Some(format!("the call cites `{id}`, which is no belief of this run's"));
             };
@@ -123,7 +122,7 @@ impl Inquiry {
 
 /// The values in those cited beliefs that an operator or a verified source has released.
 fn released(call: &Event, cited: &[Belief], settings: &Settings, now: Timestamp) -> Marks {
-    let own = cited.iter().filter(|it| recall::is_for(it, &call.agent, &call.end_user));
+    let own = cited.iter().filter(|it| is_visible(it, call));
     own.map(|belief| as_of(belief.clone(), settings, now))
         .filter(|belief| flaw(belief).is_none() && belief.retrieval() == BeliefState::Normal)
         .filter_map(|belief| belief.claim)

@@ -6,10 +6,6 @@ use super::{Settings, as_of};
 
 const CERTAIN: f64 = 0.5;
 
-pub(super) fn is_for(belief: &Belief, agent: &str, end_user: &str) -> bool {
-    belief.agent == agent && (belief.end_user.is_empty() || belief.end_user == end_user)
-}
-
 /// `belief` as a run gets it, if it may. `topic` holds the live beliefs of its subject and relation.
 pub fn recalled(
     belief: Belief,

@@ -125,7 +125,7 @@ impl Topic {
     }
 
     fn adopt(&mut self, event: &Event, claim: &Claim) -> usize {
-        let topic = topic_of(&event.agent, &event.end_user, claim);
+        let topic = topic_of(event, claim);
         let at = event.at.unwrap_or_default().to_string();
         self.beliefs.push(Belief {
             id: ids::derive(

@@ -76,10 +76,6 @@ impl Contracts {
         self.0.values().any(|it| it.sensitivity == Some(Sensitivity::Secret))
     }
 
-    pub fn extract_claims(&self) -> bool {
-        self.0.values().any(|it| !it.claims.is_empty())
-    }
-
     pub fn rate_a_source(&self) -> bool {
         self.0
             .values()

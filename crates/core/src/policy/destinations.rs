@@ -1,7 +1,7 @@
 //! Whom or what a call is aimed at, and so what the memory firewall must look up for it.
 
 use fleetward_proto::{Event, Trust};
-use fleetward_risk::{Assessment, Command, Effect};
+use fleetward_risk::{Assessment, Command, Effect, split_words};
 use serde_json::Value;
 
 use super::contract::Terms;
@@ -136,9 +136,9 @@ fn by_name(value: &Value, found: &mut impl FnMut(&str, &Value)) {
 fn by_name_within(value: &Value, layers: u8, found: &mut impl FnMut(&str, &Value)) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, value)| {
-            let words = words(name);
+            let words = split_words(name);
             let is_any = |list: &[&str]| {
-                words.iter().any(|word| {
+                words.iter().flat_map(|word| word.split(char::is_numeric)).any(|word| {
                     list.iter().any(|one| matches!(word.strip_prefix(one), Some("" | "s" | "es")))
                 })
             };
@@ -154,18 +154,6 @@ fn by_name_within(value: &Value, layers: u8, found: &mut impl FnMut(&str, &Value
         }
         _ => {}
     }
-}
-
-/// Of a name in snake, kebab or camel case.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
-            spaced.push(' ');
-        }
-        spaced.push(letter);
-    }
-    spaced.split(|it: char| !it.is_alphabetic()).map(str::to_lowercase).collect()
 }
 
 /// Whether some argument is itself a URL.

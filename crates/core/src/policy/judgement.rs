@@ -102,9 +102,6 @@ impl<'p> Ruling<'p> {
 /// One short line with no secret in it. It is cut last, since half a secret is not recognised.
 pub(super) fn presentable(mut reason: String) -> String {
     redact::text(&mut reason);
-    if reason.len() > REASON_BYTES {
-        reason.truncate(reason.floor_char_boundary(REASON_BYTES - '…'.len_utf8()));
-        reason.push('…');
-    }
+    let reason = crate::text::clip_bytes(reason, REASON_BYTES);
     if reason.contains(char::is_control) { reason.replace(char::is_control, " ") } else { reason }
 }

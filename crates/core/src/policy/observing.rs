@@ -42,13 +42,6 @@ impl Policy {
         self.contracts.call_for_marks()
     }
 
-    /// Whether beliefs may come of an event.
-    pub fn may_teach(&self, event: &Event) -> bool {
-        let has_extractors = || self.contracts.terms(event).extractors().next().is_some();
-        !event.claims.is_empty()
-            || (is_observation(event) && self.contracts.extract_claims() && has_extractors())
-    }
-
     /// What a check itself tells of its run, such as a gap, before it is on record.
     pub fn marks_of_check(&self, call: &Event) -> Observed {
         self.marks(call, None, None)

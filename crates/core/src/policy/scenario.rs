@@ -166,7 +166,7 @@ pub struct Trial {
 impl Scenario {
     /// `name` is how errors refer to the file.
     pub fn parse(name: &str, yaml: &str) -> Result<Self, ConfigError> {
-        config::parse_yaml(name, yaml.trim_start_matches('\u{feff}'))
+        config::parse_yaml(name, yaml)
     }
 
     /// Plays the steps up to the first hold or denial. Fails on one that a gateway would refuse.

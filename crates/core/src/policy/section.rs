@@ -91,8 +91,7 @@ impl From<Section> for Policy {
 pub fn in_force(name: &str, yaml: &str) -> Result<Value, ConfigError> {
     let compiled = Config::parse(name, yaml)?.policy;
     let read = |name, yaml: &str| {
-        let file: Option<File<Value>> =
-            config::parse_yaml(name, yaml.trim_start_matches('\u{feff}'))?;
+        let file: Option<File<Value>> = config::parse_yaml(name, yaml)?;
         Ok(file.unwrap_or_default().policy)
     };
     let mut policy = read(DEFAULT_NAME, DEFAULT)?;

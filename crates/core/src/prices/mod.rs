@@ -89,7 +89,7 @@ pub struct Dollars(pub u64);
 
 impl Dollars {
     fn nearest(dollars: f64) -> Self {
-        Self((dollars * 1e6).round() as u64)
+        Self(crate::values::micros(dollars))
     }
 }
 

@@ -8,7 +8,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Attributes, Span};
-use crate::admit::mend_surrogates;
 
 /// In OTLP any field may be left out or be `null`.
 #[derive(Deserialize)]
@@ -92,8 +91,7 @@ struct Status {
 }
 
 pub fn parse_otlp(text: &str) -> serde_json::Result<Vec<Span>> {
-    let request: OtlpRequest =
-        serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_surrogates(text)))?;
+    let request: OtlpRequest = crate::json::parse(text)?;
     let id = |written: Option<String>| written.unwrap_or_default().to_ascii_lowercase();
     let mut spans = Vec::new();
     for group in request.resource_spans.unwrap_or_default() {

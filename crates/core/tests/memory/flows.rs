@@ -211,7 +211,9 @@ fn so_may_events_that_were_lost() {
 fn an_account_is_not_laundered_through_a_trusted_record() {
     let (page, record) = (result("fetch", THEIRS), result("our_crm", json!({ "iban": THEIRS })));
     let then = |step| pay(&[page.clone(), step, record.clone()], THEIRS);
-    assert_eq!(then(call("update_vendor", json!({ "iban": THEIRS }))), "untrusted_destination");
+    for name in ["iban", "IBANNumber", "iban2"] {
+        assert_eq!(then(call("update_vendor", json!({ name: THEIRS }))), "untrusted_destination");
+    }
     // Taking notes, or being held once, does not spoil a later confirmation.
     assert_eq!(then(call("write_file", json!({ "content": THEIRS }))), "allow");
     assert_eq!(then(call("pay_invoice", json!({ "iban": THEIRS }))), "allow");

@@ -6,8 +6,8 @@ use fleetward_proto::{CheckResponse, Json, Measure, Usage, parts};
 
 use super::dialect::Ask;
 use super::endpoint::{Endpoint, Kind};
-use super::json::{Edits, Object};
 use super::talk::BYTES_PER_TOKEN;
+use crate::json::{Edits, Object};
 
 /// However short, each message takes a hundred bytes to read.
 const MOST_PARTS: usize = 1_000_000;

@@ -129,13 +129,17 @@ async fn authenticate(
     };
     // An unknown one costs a look at the store.
     candidates.sort_by_key(|key| !key.starts_with(TOKEN_PREFIX));
+    let advice = format!("send a valid Fleetward token as the API key, or in `{TOKEN}`");
+    let mut refusal = Refusal::new(Code::Unauthenticated, advice);
     for token in candidates {
-        if let Ok(caller) = gateway.caller_with(token).await {
-            return Ok((caller, token.to_owned()));
+        match gateway.caller_with(token).await {
+            Ok(caller) => return Ok((caller, token.to_owned())),
+            // The token may be good, so the client must not give up.
+            Err(outage) if outage.code == Code::Unavailable => refusal = outage,
+            Err(_) => {}
         }
     }
-    let advice = format!("send a valid Fleetward token as the API key, or in `{TOKEN}`");
-    Err(Refusal::new(Code::Unauthenticated, advice))
+    Err(refusal)
 }
 
 fn keys<'a>(headers: &'a HeaderMap, query: &'a str) -> impl Iterator<Item = &'a str> + Send {

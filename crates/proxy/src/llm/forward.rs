@@ -10,8 +10,8 @@ use super::draft::Guidance;
 use super::endpoint::Kind;
 use super::exchange::Exchange;
 use super::halt::Halt;
-use super::json::Object;
 use super::relay::{self, has_type};
+use crate::json::Object;
 
 impl Exchange<'_> {
     pub(super) async fn forward(

@@ -3,7 +3,7 @@
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
-use fleetward_core::Refusal;
+use fleetward_core::{Refusal, check};
 use fleetward_proto::{CheckResponse, Code};
 use fleetward_server::Failure;
 use http::StatusCode;
@@ -48,11 +48,8 @@ impl Halt {
 
     /// A verdict is final, and so a 403, unless it says to try again.
     pub fn verdict(callee: &str, verdict: CheckResponse) -> Self {
-        let CheckResponse { code, reason, hold, .. } = verdict;
-        let reason = match code == Code::Held {
-            true => format!("the call to {callee} waits for approval as {hold}: {reason}"),
-            false => format!("the call to {callee} is refused ({code}): {reason}"),
-        };
+        let reason = check::explain(callee, &verdict);
+        let CheckResponse { code, hold, .. } = verdict;
         let status = match code == Code::Unavailable {
             true => StatusCode::SERVICE_UNAVAILABLE,
             false => StatusCode::FORBIDDEN,

@@ -6,9 +6,9 @@ use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::dialect::Dialect;
-use super::json::Raw;
 use super::others::own_id;
 use super::talk::{Call, Message, Outcome, Turn};
+use crate::json::Raw;
 
 /// From this size on, two runs are unlikely to get the same answer by chance.
 const DISTINCT_BYTES: usize = 256;

@@ -16,7 +16,6 @@ mod guard;
 mod halt;
 mod history;
 mod intake;
-mod json;
 mod mend;
 mod others;
 mod relay;
@@ -30,8 +29,8 @@ mod upstream;
 pub mod readers {
     pub use super::dialect::{Anthropic, Chat, Dialect, Gemini, Responses};
     pub use super::history::{Fingerprint, History};
-    pub use super::json::{Edits, Object};
     pub use super::sieve::Sieve;
+    pub use crate::json::{Edits, Object};
 }
 
 use std::sync::Arc;

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use fleetward_core::text::root_cause;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -13,7 +14,6 @@ use super::MOST_BYTES;
 use super::client::Client;
 use super::halt::Halt;
 use super::sieve::Sieve;
-use super::upstream::root_cause;
 
 const REASSURE_EVERY: Duration = Duration::from_secs(15);
 /// How long a provider that has sent its last event gets to end the body, which frees the connection.

@@ -8,8 +8,8 @@ use bytes::{Bytes, BytesMut};
 use super::MOST_BYTES;
 use super::dialect::{Dialect, Part};
 use super::halt::Halt;
-use super::json::{Object, Raw};
 use super::talk::{Answer, MOST_CALLS};
+use crate::json::{Object, Raw};
 use crate::sse::{Frame, Splitter};
 
 pub struct Sieve {

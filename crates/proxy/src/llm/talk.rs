@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use fleetward_proto::{Json, Usage};
 use serde_json::json;
 
-use super::json::Raw;
 use super::mend::mend;
+use crate::json::Raw;
 
 pub const BYTES_PER_TOKEN: usize = 4;
 /// No model makes more in one turn.

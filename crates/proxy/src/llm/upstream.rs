@@ -1,10 +1,10 @@
 //! Where requests go, and the connections to there.
 
-use std::error::Error;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::body::Body;
+use fleetward_core::text::root_cause;
 use http::uri::Scheme;
 use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
@@ -127,10 +127,6 @@ impl Connections {
         }
         Ok(response)
     }
-}
-
-pub(super) fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn tcp() -> HttpConnector {

@@ -13,7 +13,8 @@ use super::catalog::Tool;
 use super::message::Message;
 use super::relay::Exchange;
 use super::upstream::Cut;
-use super::{json, outcome, reply};
+use super::{outcome, reply};
+use crate::json;
 
 /// The id under which the caller checks this call and reports its result itself.
 const CALL_KEY: &str = "fleetward/call";

@@ -10,7 +10,8 @@ use fleetward_proto::{BlastRadius, Contract, Json, Reversibility};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
-use super::json::{self, Members};
+use super::ambiguity::ambiguous_key;
+use crate::json::{self, Object};
 
 const MAX_TOOLS: usize = 10_000;
 /// A larger definition is reported as its hash, and teaches nothing.
@@ -45,7 +46,7 @@ impl Catalog {
     pub fn learn(&self, tools: &str) -> Vec<Json> {
         let mut listed = BTreeMap::<_, Vec<_>>::new();
         for text in json::items(tools).unwrap_or_default() {
-            let name = Members::of(text).ok().and_then(|it| json::string(it.get("name")?));
+            let name = Object::parse(text).ok().and_then(|it| json::string(it.member("name")?));
             listed.entry(name.unwrap_or_default()).or_default().push(text);
         }
         let (mut parts, mut room) = (Vec::<Map<_, _>>::new(), 0);
@@ -117,8 +118,8 @@ impl Tool {
     pub fn misread_argument(&self, arguments: &str) -> Option<String> {
         let declared = self.input_schema()["properties"].as_object().into_iter().flatten();
         let declared: Vec<_> = declared.map(|(name, _)| name.as_str()).collect();
-        let arguments = Members::of(arguments).ok()?;
-        let key = arguments.ambiguous_key(&declared)?;
+        let arguments = Object::parse(arguments).ok()?;
+        let key = ambiguous_key(&arguments, &declared)?;
         Some(format!("`{key}` could be taken for another argument"))
     }
 

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::json::{self, Members};
+use super::ambiguity::{ambiguous_key, fold};
 use super::reply::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR};
+use crate::json::{self, Object};
 
 pub const CALL: &str = "tools/call";
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -85,44 +86,44 @@ fn unreadable(error: &serde_json::Error) -> Flaw {
 
 impl Message {
     pub fn parse(text: &str) -> Result<Self, Flaw> {
-        let envelope = Members::of(text).map_err(|error| unreadable(&error))?;
-        let id = envelope.get("id").filter(|id| key_of(id).is_some());
+        let envelope = Object::parse(text).map_err(|error| unreadable(&error))?;
+        let id = envelope.member("id").filter(|id| key_of(id).is_some());
         let flaw = |code, reason: &str| Flaw {
             // The id of a response is the other side's, and must not be answered.
-            id: envelope.get("method").and(id).map(str::to_owned),
+            id: envelope.member("method").and(id).map(str::to_owned),
             code,
             reason: reason.to_owned(),
         };
-        if envelope.ambiguous_key(&ENVELOPE).is_some() {
+        if ambiguous_key(&envelope, &ENVELOPE).is_some() {
             return Err(flaw(INVALID_REQUEST, "a key is given twice, or in another letter case"));
         }
-        let method = envelope.get("method").and_then(json::string).unwrap_or_default();
-        let is_response = envelope.get("method").is_none()
-            && envelope.get("result").or(envelope.get("error")).is_some();
-        if !is_response && (method.is_empty() || (method != CALL && json::fold(&method) == CALL)) {
+        let method = envelope.member("method").and_then(json::string).unwrap_or_default();
+        let is_response = envelope.member("method").is_none()
+            && envelope.member("result").or(envelope.member("error")).is_some();
+        if !is_response && (method.is_empty() || (method != CALL && fold(&method) == CALL)) {
             return Err(flaw(INVALID_REQUEST, "`method` is missing or misspelt"));
         }
-        if !is_response && id != envelope.get("id") {
+        if !is_response && id != envelope.member("id") {
             return Err(flaw(INVALID_REQUEST, "`id` must be a string or a number"));
         }
-        let body = envelope.get(if is_response { "result" } else { "params" });
-        let fields = body.and_then(|body| Members::of(body).ok()).unwrap_or_default();
-        if method == CALL && fields.get("name").and_then(json::string).is_none() {
+        let body = envelope.member(if is_response { "result" } else { "params" });
+        let fields = body.and_then(|body| Object::parse(body).ok()).unwrap_or_default();
+        if method == CALL && fields.member("name").and_then(json::string).is_none() {
             return Err(flaw(INVALID_PARAMS, "`params` must be an object with a tool's `name`"));
         }
-        if method == CALL && fields.ambiguous_key(&CALL_PARAMS).is_some() {
+        if method == CALL && ambiguous_key(&fields, &CALL_PARAMS).is_some() {
             let reason = "a key of `params` is given twice, or in another letter case";
             return Err(flaw(INVALID_PARAMS, reason));
         }
         let span = |part| json::span(text, part);
-        let meta = fields.get("_meta").filter(|_| !is_response).and_then(json::value);
+        let meta = fields.member("_meta").filter(|_| !is_response).and_then(json::value);
         Ok(Self {
             text: on_one_line(text),
             method,
             meta: meta.unwrap_or_default(),
             id: id.map(span),
-            error: envelope.get("error").filter(|error| *error != "null").map(span),
-            fields: fields.0.into_iter().map(|(key, value)| (key, span(value))).collect(),
+            error: envelope.member("error").filter(|error| *error != "null").map(span),
+            fields: fields.members().map(|(key, value)| (key.to_owned(), span(value))).collect(),
         })
     }
 

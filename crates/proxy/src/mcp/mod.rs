@@ -4,11 +4,11 @@
 //! `upstream` as the text that it was. A tool's `call` goes only with the plane's permit. The
 //! proxy reports what it knows of a call, and decides nothing.
 
+mod ambiguity;
 mod call;
 mod catalog;
 mod flights;
 mod guard;
-mod json;
 mod lines;
 mod listen;
 mod message;

@@ -4,8 +4,8 @@ use fleetward_proto::{Event, Json};
 use serde_json::Value;
 
 use super::catalog::Tool;
-use super::json;
 use super::message::Message;
+use crate::json;
 
 /// The outcome's own fields. `tool` is given if its output schema is to be tested.
 pub fn of(response: &Message, tool: Option<&Tool>) -> Event {

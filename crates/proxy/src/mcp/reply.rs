@@ -4,8 +4,8 @@ use fleetward::Refusal;
 use fleetward_proto::Code;
 use serde_json::{Map, Value, json};
 
-use super::json;
 use super::message::Message;
+use crate::json;
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;

@@ -9,7 +9,7 @@ mod phrase;
 use serde_json::Value;
 
 pub use http::assess_request;
-pub use phrase::assess_command_words;
+pub use phrase::{assess_command_words, split_words};
 
 use crate::knowledge::{Class, Harm};
 use crate::path::{self, Touch};

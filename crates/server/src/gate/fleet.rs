@@ -9,7 +9,7 @@ use fleetward_core::Config;
 use fleetward_core::fleet::{self, Totals};
 use fleetward_core::gate::{Circumstances, GATE};
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Finding, Incident, Timestamp};
+use fleetward_proto::{Finding, Incident, MAX_BATCH_EVENTS, Timestamp};
 
 use crate::lift::Lift;
 use crate::plane::Plane;
@@ -182,8 +182,11 @@ impl Plane {
             .await?
             .unfinished_runs(last_review - silent_after, now - silent_after)
             .await?;
-        let findings = silent.into_iter().map(|run| fleet::gone_silent(run, &config.fleet, now));
-        self.append(findings.map(Entry::Reported).collect::<Vec<_>>()).await?;
+        for runs in silent.chunks(MAX_BATCH_EVENTS) {
+            let findings =
+                runs.iter().map(|run| fleet::gone_silent(run.clone(), &config.fleet, now));
+            self.append(findings.map(Entry::Reported).collect::<Vec<_>>()).await?;
+        }
         sql.autocommit().await?.forget_old_tallies(now).await
     }
 

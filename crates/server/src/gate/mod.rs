@@ -20,6 +20,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::fleet::withdrawn_dimensions;
 pub(crate) use self::notify::{Notifier, check_secrets};
+pub(crate) use self::outbox::backoff;
 pub(crate) use self::remediation::Remediation;
 use self::rulings::Rulings;
 use crate::plane::Plane;
@@ -100,7 +101,7 @@ impl Gate {
 
     async fn save(&mut self) -> Result<()> {
         let backends = &self.plane.backends;
-        let mut session = backends.sql.autocommit().await?;
+        let mut session = backends.sql.unsynced_autocommit().await?;
         stage::ensure_nothing_was_lost(&self.committed, &session.positions(Self::NAME).await?)?;
         session.advance(Self::NAME, &self.positions).await?;
         drop(session);

@@ -49,7 +49,7 @@ pub(super) async fn empty(outbox: &Arc<impl Outbox>, plane: &Plane, work: &Notif
 }
 
 /// The wait after this many failed attempts. It starts at `first` and doubles.
-pub(super) fn backoff(first: Duration, attempts: u32) -> Duration {
+pub(crate) fn backoff(first: Duration, attempts: u32) -> Duration {
     let doubled = first.saturating_mul(2_u32.saturating_pow(attempts - 1));
     doubled.min(LONGEST_BACKOFF).mul_f64(rand::random_range(0.75..=1.0))
 }

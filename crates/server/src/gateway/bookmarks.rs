@@ -98,7 +98,7 @@ impl Gateway {
             sorted.insert((&bookmark.key, bookmark.at, &bookmark.run), bookmark);
         }
         let (sql, sorted) = (&self.plane.backends.sql, Vec::from_iter(sorted.into_values()));
-        let store = async { sql.autocommit().await?.put_bookmarks(&sorted).await };
+        let store = async { sql.unsynced_autocommit().await?.put_bookmarks(&sorted).await };
         if let Err(error) = within(SQL_DEADLINE, "the SQL store", store).await {
             tracing::warn!(%error, "only this replica will know these conversations");
         }

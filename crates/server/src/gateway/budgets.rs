@@ -8,21 +8,16 @@ use fleetward_backends::{Error, Result};
 use fleetward_core::budget::{Agenda, Ruling};
 use fleetward_core::check;
 use fleetward_core::config::Mode;
-use fleetward_proto::{CheckResponse, Timestamp, Verdict, Watermark};
+use fleetward_proto::{CheckResponse, Timestamp, Verdict};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout_at};
 
 use super::Gateway;
 use super::check::Asked;
 use crate::plane::within;
-use crate::recorder::Recorder;
-use crate::stage::{self, Stage};
 
 const BATCH: usize = 512;
 /// Less than a check gives the SQL store, so that a budget that only alerts cannot use it all up.
 const RESERVE_DEADLINE: Duration = Duration::from_secs(4);
-/// How long to trust that the recorder's signal will come.
-const SIGNAL_WAIT: Duration = Duration::from_millis(50);
 
 /// When the queue is full, checks wait. A release is dropped, and its reservation expires.
 pub(super) enum Job {
@@ -139,7 +134,8 @@ impl Gateway {
                 Job::Release { reservation, .. } => agenda.closing.push(reservation),
             }
         }
-        let mut session = self.plane.backends.sql.transaction().await?;
+        // A check is appended to the log before it is answered.
+        let mut session = self.plane.backends.sql.unsynced_transaction().await?;
         let (config, now) = (self.plane.config.load_full(), Timestamp::now());
         let (mut books, mut rulings) =
             (session.open_books(&config, &agenda, now).await?, Vec::new());
@@ -151,26 +147,5 @@ impl Gateway {
         }
         session.put_books(books, now).await?;
         session.commit().await.map(|()| rulings)
-    }
-
-    /// Waits until the spend before `next_offset` is settled, so that an agent that makes one call
-    /// at a time never outruns it. Past the deadline, the estimates still stand in for it.
-    pub(super) async fn await_settlement(
-        &self,
-        partition: u32,
-        next_offset: i64,
-        deadline: Instant,
-    ) {
-        let wait = async {
-            let mut patience = Duration::ZERO;
-            while !self.recorded.reach(partition, next_offset, Instant::now() + patience).await {
-                let stored = stage::stored_progress(&self.plane, Recorder::NAME, partition).await?;
-                self.recorded.raise(&[Watermark { partition, next_offset: stored.next_offset }]);
-                patience = SIGNAL_WAIT;
-            }
-            Ok::<_, Error>(())
-        };
-        // If the store is down, reserving will say so.
-        let _ = timeout_at(deadline, wait).await;
     }
 }

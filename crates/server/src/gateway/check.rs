@@ -14,10 +14,10 @@ use tokio::time::{Instant, timeout_at};
 
 use super::budgets::Grant;
 use super::{Gateway, sort_out};
+use crate::acts::fresh_id;
 use crate::api::Outcome;
 use crate::append::STATE_DEADLINE;
 use crate::auth::Caller;
-use crate::orders::fresh_id;
 use crate::plane::within;
 
 /// Larger arguments are judged off the threads that serve other calls, a kill among them.
@@ -243,7 +243,9 @@ impl Gateway {
         let _ = timeout_at(Instant::now() + STATE_DEADLINE, self.plane.orders.reach(marks.orders))
             .await;
         if asked.is_budgeted() {
-            self.await_settlement(slot.partition, marks.next_offset, deadline).await;
+            // So a run never outruns its own spend. Past the deadline, the estimates stand in for it.
+            let settled = self.plane.await_recorder(slot.partition, marks.next_offset);
+            let _ = timeout_at(deadline, settled).await;
         }
         self.watermarks.reach(slot.partition, marks.next_offset, deadline).await
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fleetward_backends::Result;
-use fleetward_core::{admit, ids};
+use fleetward_core::{ids};
 use fleetward_proto::Event;
 use serde_json::{Map, Value};
 
@@ -34,8 +34,8 @@ impl Gateway {
     /// Leaves in `event` only the definitions that are new, and names those that are changes.
     pub(super) async fn compare_definitions(&self, event: &mut Event) {
         event.changed_tools.clear();
-        let listed = admit::mend_surrogates(event.result.as_ref().map_or("", |json| &json.text));
-        let Ok(listed) = serde_json::from_str::<Map<String, Value>>(&listed) else { return };
+        let listed = event.result.as_ref().map_or("", |json| &json.text);
+        let Ok(listed) = fleetward_core::json::parse::<Map<String, Value>>(listed) else { return };
         let mut offers: Vec<_> =
             listed.iter().map(|(name, definition)| Offer::new(event, name, definition)).collect();
         // An event that is sent again must come out the same.

@@ -114,25 +114,6 @@ impl Lineages {
         }
     }
 
-    /// Gives each event that names no end user that of its run, or of its nearest ancestor with
-    /// one. A lineage names none, and what is learned for nobody is shared with everybody.
-    pub(super) async fn name_end_users(&self, events: Vec<&mut Event>) {
-        let patience = Instant::now() + PARENT_WAIT;
-        for event in events.into_iter().filter(|event| event.end_user.is_empty()) {
-            let own = std::iter::once((event.identity(), Instant::now()));
-            let above = event.ancestors().iter().rev().map(|it| (it.clone(), patience));
-            let path: Vec<_> = own.chain(above).collect();
-            for (Identity { agent, run, .. }, patience) in path {
-                let places = self.find_by(&run, &agent, patience).await;
-                let place = places.into_iter().find(|place| place.identity.agent == agent);
-                event.end_user = place.map(|place| place.end_user).unwrap_or_default();
-                if !event.end_user.is_empty() {
-                    break;
-                }
-            }
-        }
-    }
-
     /// The start of a run that brings its lineage is noted, for its later events that bring none.
     fn unless_complete<'a>(&self, event: &'a mut Event) -> Option<&'a mut Event> {
         if event.lineage.is_none() || (event.ancestors().is_empty() && !event.parent.is_empty()) {

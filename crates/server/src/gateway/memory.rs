@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fleetward_backends::log::Topic;
 use fleetward_backends::{Error, Result};
-use fleetward_core::memory::{self, Concern};
+use fleetward_core::memory::{self, Concern, topic_of};
 use fleetward_core::{Refusal, admit};
 use fleetward_proto::{
     Admitted, Belief, BeliefState, Event, EventKind, LearnResponse, RecallRequest, RecallResponse,
@@ -39,10 +39,9 @@ impl Gateway {
         let mut sightings = session.sightings(call.root(), &inquiry.marks()).await?;
         sightings.take_in(i64::MAX, call, &config.policy.marks_of_check(call));
         let beliefs = session.beliefs_by_id(&inquiry.beliefs).await?;
-        drop(session);
         let mut call = Cow::Borrowed(call);
         if beliefs.iter().any(|belief| !belief.end_user.is_empty()) {
-            self.lineages.name_end_users(vec![call.to_mut()]).await;
+            session.name_owners(vec![call.to_mut()]).await?;
         }
         Ok(inquiry.concern(&call, &sightings, &beliefs, &config.policy.memory, Timestamp::now()))
     }
@@ -51,7 +50,7 @@ impl Gateway {
         let log = &self.plane.backends.log;
         let partition = log.partition_of(event.root());
         let end = log.ends(Topic::Events).await?.get(partition as usize).copied();
-        self.plane.await_recorder(&[(partition, end.unwrap_or_default())]).await
+        self.plane.await_recorder(partition, end.unwrap_or_default()).await
     }
 
     async fn admit_one(&self, caller: &Caller, event: Event) -> Result<Admitted, Refusal> {
@@ -70,7 +69,7 @@ impl Gateway {
         }
         let has_claims = !event.claims.is_empty();
         let admitted = self.admit_one(caller, event).await?;
-        let event = admitted.event.clone().unwrap_or_default();
+        let mut event = admitted.event.clone().unwrap_or_default();
         let testimony = admitted.observed.iter().flat_map(|observed| &observed.testimony);
         let claims: Vec<_> = testimony.filter_map(|it| it.claim.clone()).collect();
         if has_claims && claims.is_empty() {
@@ -81,20 +80,15 @@ impl Gateway {
         }
         let position = self.record(vec![admitted]).await?.pop().unwrap_or_default();
 
-        let topic_of = |claim: &_| memory::topic_of(&event.agent, &event.end_user, claim);
         let topics = within(DEADLINE, "the recorder", async {
-            self.plane.await_recorder(&[(position.partition, position.offset + 1)]).await?;
-            self.plane
-                .backends
-                .sql
-                .read()
-                .await?
-                .topics(claims.iter().map(topic_of).collect())
-                .await
+            self.plane.await_recorder(position.partition, position.offset + 1).await?;
+            let mut session = self.plane.backends.sql.read().await?;
+            session.name_owners(vec![&mut event]).await?;
+            session.topics(claims.iter().map(|claim| topic_of(&event, claim)).collect()).await
         });
         let topics = topics.await?;
         let beliefs = claims.iter().map(|claim| {
-            let found = topics.get(&topic_of(claim)).and_then(|topic| topic.backing(claim));
+            let found = topics.get(&topic_of(&event, claim)).and_then(|topic| topic.backing(claim));
             let overtaken =
                 || Belief { truth: BeliefState::Superseded.into(), ..Belief::default() };
             Belief {
@@ -118,20 +112,24 @@ impl Gateway {
         let RecallRequest { agent, run, end_user, .. } = request.clone();
         let stand_in =
             Event { kind: EventKind::Custom.into(), agent, run, end_user, ..Event::default() };
-        let mut asker = self.admit_one(caller, stand_in).await?.event.unwrap_or_default();
-        self.lineages.name_end_users(vec![&mut asker]).await;
-        let request = RecallRequest { end_user: asker.end_user.clone(), ..request };
-        Ok(within(DEADLINE, "the SQL store", self.recall_for(&asker, &request)).await?)
+        let asker = self.admit_one(caller, stand_in).await?.event.unwrap_or_default();
+        Ok(within(DEADLINE, "the SQL store", self.recall_for(asker, &request)).await?)
     }
 
-    async fn recall_for(&self, asker: &Event, request: &RecallRequest) -> Result<RecallResponse> {
-        self.await_tree(asker).await?;
+    async fn recall_for(
+        &self,
+        mut asker: Event,
+        request: &RecallRequest,
+    ) -> Result<RecallResponse> {
+        self.await_tree(&asker).await?;
         let (sql, config, now) =
             (&self.plane.backends.sql, self.plane.config.load_full(), Timestamp::now());
         let settings = &config.policy.memory;
-        let found = sql.read().await?.recallable(request, settings).await?;
-        let topics =
-            sql.read().await?.topics(found.iter().map(memory::topic_of_belief).collect()).await?;
+        let mut session = sql.read().await?;
+        session.name_owners(vec![&mut asker]).await?;
+        let found = session.recallable(&asker, request, settings).await?;
+        let topics = session.topics(found.iter().map(memory::topic_of_belief).collect()).await?;
+        drop(session);
         let recalled = found.into_iter().filter_map(|belief| {
             let topic = topics.get(&memory::topic_of_belief(&belief))?;
             memory::recalled(belief, &topic.beliefs, settings, now)
@@ -140,7 +138,7 @@ impl Gateway {
         // On record before the run has them, so that a quarantine can name it.
         let beliefs = recalled.iter().filter_map(|it| it.belief.as_ref());
         let uses: Vec<_> =
-            beliefs.map(|belief| reliance(&belief.id, asker, Use::Recalled)).collect();
+            beliefs.map(|belief| reliance(&belief.id, &asker, Use::Recalled)).collect();
         sql.autocommit().await?.put_reliance(&uses).await?;
         Ok(RecallResponse { recalled })
     }

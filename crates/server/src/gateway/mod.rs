@@ -14,7 +14,6 @@ mod proxied;
 mod queue;
 mod rate;
 mod watch;
-mod watermarks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +25,6 @@ use fleetward_proto::{
     Admitted, EmitRequest, EmitResponse, Event, EventKind, MAX_BATCH_EVENTS, ObserveResponse,
     Position, Rejection, Signal, Timestamp,
 };
-use tokio::sync::broadcast::error::RecvError;
 use tokio::time::Instant;
 
 pub(crate) use self::bulk::{MAX_BULK_BYTES, limit_entries, limit_parts};
@@ -34,11 +32,11 @@ pub(crate) use self::ingest::Ingest;
 use self::lineage::Lineages;
 use self::queue::Queue;
 use self::rate::{RateLimit, Share};
-use self::watermarks::Watermarks;
+use crate::acts::fresh_id;
 use crate::api::Outcome;
 use crate::auth::{Caller, Tokens};
-use crate::orders::fresh_id;
 use crate::plane::Plane;
+use crate::watermarks::Watermarks;
 
 pub struct Gateway {
     pub(crate) plane: Arc<Plane>,
@@ -46,8 +44,6 @@ pub struct Gateway {
     pub(crate) lineages: Lineages,
     rate: RateLimit,
     watermarks: Watermarks,
-    /// How far the recorder has settled spend.
-    recorded: Watermarks,
     budgets: Queue<budgets::Job>,
     acknowledgements: Queue<acknowledgements::Job>,
     bookmarks: bookmarks::Bookmarks,
@@ -61,7 +57,6 @@ impl Gateway {
             lineages: Lineages::new(Arc::clone(&plane)),
             rate: RateLimit::default(),
             watermarks,
-            recorded: Watermarks::new(plane.backends.log.partitions()),
             budgets: Queue::default(),
             acknowledgements: Queue::default(),
             bookmarks: bookmarks::Bookmarks::default(),
@@ -73,16 +68,15 @@ impl Gateway {
     pub(crate) async fn follow(self: Arc<Self>) {
         let plane = &self.plane;
         // On a subscription of its own, so that a kill never queues behind a wait for SQL.
-        let orders = self.listen(|signal| {
+        let orders = plane.listen(|signal| {
             signal.changed_runs.iter().for_each(|run| self.lineages.doubt(run));
-            self.recorded.raise(&signal.recorded);
             plane.orders.expect(signal.restrictions_version);
             if let Some(order) = signal.order {
                 plane.orders.hear(order, signal.restrictions_version);
             }
             std::future::ready(())
         });
-        let watermarks = self.listen(|Signal { watermarks, restrictions_version, .. }| {
+        let watermarks = plane.listen(|Signal { watermarks, restrictions_version, .. }| {
             let known = &self.watermarks;
             async move {
                 // A watermark promises that its restrictions bind, so they must be in first.
@@ -94,20 +88,6 @@ impl Gateway {
         let forget = || self.lineages.forget_quiet_runs();
         let lineages = plane.every(Duration::from_mins(1), "forgetting quiet runs", forget);
         tokio::join!(lineages, orders, watermarks, self.tokens.follow());
-    }
-
-    async fn listen<F: Future<Output = ()>>(&self, hear: impl Fn(Signal) -> F) {
-        let mut signals = self.plane.backends.bus.subscribe();
-        let listen = async {
-            loop {
-                match signals.recv().await {
-                    Ok(signal) => hear(signal).await,
-                    Err(RecvError::Lagged(_)) => {}
-                    Err(RecvError::Closed) => return,
-                }
-            }
-        };
-        self.plane.shutdown.finished.run_until_cancelled(listen).await;
     }
 
     pub async fn emit(&self, caller: &Caller, request: EmitRequest) -> Outcome<EmitResponse> {
@@ -189,8 +169,6 @@ impl Gateway {
             }
         }
         let config = self.plane.config.load_full();
-        let lessons = events.iter_mut().flatten().filter(|event| config.policy.may_teach(event));
-        self.lineages.name_end_users(lessons.collect()).await;
         let now = Timestamp::now();
         let admit = |event: Result<Event, Refusal>| admit::admit(event?, &config, now);
         let outcomes: Vec<_> = events.into_iter().map(admit).collect();

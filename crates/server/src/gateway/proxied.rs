@@ -65,7 +65,7 @@ impl Gateway {
     /// The id, kind, tool and time of a run's latest events on record, newest first.
     pub async fn latest_events(&self, agent: &str, run: &str) -> Outcome<Vec<Event>> {
         let sql = &self.plane.backends.sql;
-        let read = async { sql.read().await?.outline_of_run(agent, run, LATEST_EVENTS).await };
+        let read = async { sql.read().await?.latest_events(agent, run, LATEST_EVENTS).await };
         Ok(within(SQL_DEADLINE, "the SQL store", read).await?)
     }
 }

@@ -9,6 +9,7 @@ use fleetward_proto::Timestamp;
 use reqwest::{Response, StatusCode};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::gate::backoff;
 use crate::gate::notify::courier::{Courier, asked_to_wait};
 use crate::gate::notify::letter::{Letter, locate};
 use crate::secrets::read;
@@ -90,9 +91,9 @@ impl JudgeClient {
                 Ok(body) => return Ok(body),
                 Err(failure) => failure,
             };
-            let backoff = (BACKOFF * (1 << made)).mul_f64(rand::random_range(0.75..=1.0));
-            let wait = failure.retry_at.map_or(backoff, |at| at.since(Timestamp::now()));
             made += 1;
+            let wait =
+                failure.retry_at.map_or(backoff(BACKOFF, made), |at| at.since(Timestamp::now()));
             if !failure.is_passing || made == ATTEMPTS || Instant::now() + wait >= deadline {
                 return Err(failure);
             }

@@ -53,7 +53,7 @@ pub(crate) fn read(file: &Path, earlier: &[Issuer]) -> Result<Vec<Issuer>, Start
     let name = file.display().to_string();
     let yaml = std::fs::read_to_string(file)
         .map_err(|error| StartError::Setup(format!("{name} cannot be read: {error}")))?;
-    let File { issuers: all } = parse_yaml(&name, yaml.trim_start_matches('\u{feff}'))?;
+    let File { issuers: all } = parse_yaml(&name, &yaml)?;
     let mut issuers = Vec::<Issuer>::new();
     for written in all {
         let whose = format!("{name}: the issuer `{}`", written.name);

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use fleetward_backends::connect::read_pem;
 use fleetward_backends::doctor::is_local;
+use fleetward_core::text::root_cause;
 use reqwest::{Certificate, Client};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
-
-use crate::tls::cause;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
@@ -86,7 +85,8 @@ impl Source {
 
     async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, String> {
         let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
-        let failed = |error: reqwest::Error| format!("{shown}: {}", cause(&error.without_url()));
+        let failed =
+            |error: reqwest::Error| format!("{shown}: {}", root_cause(&error.without_url()));
         let mut request = self.client(url)?.get(url.clone());
         // Only for the host that was configured, or one that the configured CA vouches for.
         let is_named = self.place.url().is_some_and(|named| named.origin() == url.origin());
@@ -114,9 +114,9 @@ impl Source {
         if let Some(file) = &self.ca_file {
             let pem = read_pem(file, "CERTIFICATE").map_err(|error| error.to_string())?;
             let roots = Certificate::from_pem_bundle(pem.as_bytes());
-            client = client.tls_certs_only(roots.map_err(|error| cause(&error))?);
+            client = client.tls_certs_only(roots.map_err(|error| root_cause(&error))?);
         }
-        client.build().map_err(|error| cause(&error))
+        client.build().map_err(|error| root_cause(&error))
     }
 }
 

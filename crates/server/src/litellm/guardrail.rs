@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{FromProxy, Origin};
+use crate::acts::fresh_id;
 use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
 use crate::gateway::Gateway;
-use crate::orders::fresh_id;
 
 /// For the estimate of a call's size. The logger brings the true counts.
 const BYTES_PER_TOKEN: usize = 4;
@@ -154,7 +154,7 @@ fn tool_call(written: &Value, own: &Event) -> Event {
         custom => (custom, "input"),
     };
     let args = match &call[args] {
-        Value::String(text) => unwrap_json(admit::mend_surrogates(text).into()),
+        Value::String(text) => unwrap_json(fleetward_core::json::mend_surrogates(text).into()),
         other => other.clone(),
     };
     Event {
@@ -167,14 +167,8 @@ fn tool_call(written: &Value, own: &Event) -> Event {
 }
 
 fn refusal(callee: &str, answer: &CheckResponse) -> Option<Ruling> {
-    let CheckResponse { code, reason, hold, .. } = answer;
-    match answer.verdict() {
-        Verdict::Allow => None,
-        Verdict::Hold => {
-            Some(blocked(&format!("the call to {callee} waits for approval as {hold}: {reason}")))
-        }
-        _ => Some(blocked(&format!("the call to {callee} is refused ({code}): {reason}"))),
-    }
+    (answer.verdict() != Verdict::Allow)
+        .then(|| blocked(&fleetward_core::check::explain(callee, answer)))
 }
 
 fn blocked(reason: &str) -> Ruling {

@@ -40,10 +40,9 @@ impl<T: DeserializeOwned> FromRequest<Arc<Gateway>> for FromProxy<T> {
         let caller = gateway.tokens.authenticate(credential).await?;
         let body = read_body(body, MAX_BULK_BYTES).await?;
         limit_parts(fleetward_proto::parts::in_json(&body))?;
-        let message =
-            serde_json::from_str(&admit::mend_surrogates(&String::from_utf8_lossy(&body)))
-                .map_err(|error| admit::note(format!("the body cannot be read: {error}")))
-                .map_err(Refusal::invalid)?;
+        let message = fleetward_core::json::parse(&String::from_utf8_lossy(&body))
+            .map_err(|error| admit::note(format!("the body cannot be read: {error}")))
+            .map_err(Refusal::invalid)?;
         Ok(Self(caller, message))
     }
 }

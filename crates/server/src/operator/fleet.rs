@@ -8,9 +8,9 @@ use fleetward_proto::{
 };
 
 use super::{Operator, no_such};
+use crate::acts::fresh_id;
 use crate::api::Outcome;
 use crate::auth::Caller;
-use crate::orders::fresh_id;
 
 const MAX_EVIDENCE: usize = 1000;
 

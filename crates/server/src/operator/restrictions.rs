@@ -12,10 +12,10 @@ use fleetward_proto::{
 use futures::FutureExt;
 
 use super::{Operator, no_such};
+use crate::acts::fresh_id;
 use crate::api::{Failure, Outcome};
 use crate::auth::Caller;
 use crate::lift::Lift;
-use crate::orders::fresh_id;
 
 /// How long an order waits for SQL before it goes to the state store as well.
 const SQL_PATIENCE: Duration = Duration::from_millis(500);

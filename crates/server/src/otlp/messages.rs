@@ -1,6 +1,7 @@
 //! The fields that we read of `opentelemetry/proto/collector/trace/v1`, which is stable.
 //!
-//! The generated crate would bring the whole OpenTelemetry SDK with it.
+//! Strings are read as bytes here, where the generated messages would refuse a whole batch for one
+//! that is not UTF-8.
 
 use std::sync::Arc;
 

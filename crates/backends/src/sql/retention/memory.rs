@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use fleetward_core::memory::UNDER_RUN;
 use fleetward_proto::{Belief, Sighting};
 use prost::Message;
 
@@ -27,18 +28,19 @@ impl Sql {
         Ok(())
     }
 
-    /// Deletes an agent's shared beliefs for which only these runs have spoken. A child run that
-    /// names no end user learns such beliefs.
+    /// Deletes an agent's beliefs that name no end user, and for which only these runs have spoken.
+    /// They may have been learned before the end user was known.
     pub(super) async fn erase_shared_beliefs(
         &self,
         agent: &str,
         runs: &HashSet<&str>,
     ) -> Result<()> {
-        let query = "SELECT body FROM belief_records WHERE agent = $1 AND end_user = '' AND id > $2 ORDER BY id LIMIT $3";
+        let query = "SELECT body FROM belief_records WHERE agent = $1 AND (end_user = '' OR end_user LIKE $4 || '%')
+                     AND id > $2 ORDER BY id LIMIT $3";
         let mut after = String::new();
         loop {
             let page: Vec<Belief> =
-                self.read().await?.messages(query, params![agent, &after, STEP]).await?;
+                self.read().await?.messages(query, params![agent, &after, STEP, UNDER_RUN]).await?;
             let Some(last) = page.last() else { return Ok(()) };
             after.clone_from(&last.id);
             for belief in &page {

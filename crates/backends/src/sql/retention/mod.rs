@@ -28,8 +28,7 @@ const STEP: u64 = 500;
 impl Sql {
     /// Takes the turn to sweep, unless a replica has taken it since `last_before`.
     pub async fn claim_sweep(&self, last_before: Timestamp, now: Timestamp) -> Result<bool> {
-        let last = "SELECT value FROM counters WHERE name = 'swept_at'";
-        if self.read().await?.number(last, params![]).await? > last_before.micros() {
+        if self.read().await?.counter("swept_at").await? > last_before.micros() {
             return Ok(false);
         }
         let claim = "UPDATE counters SET value = $2 WHERE name = 'swept_at' AND value <= $1";

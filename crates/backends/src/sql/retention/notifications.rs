@@ -39,6 +39,6 @@ impl Sql {
 impl Session {
     /// How many there have been. What was read before the last one may hold erased words.
     pub async fn erasures(&mut self) -> Result<i64> {
-        self.number("SELECT value FROM counters WHERE name = 'erasures'", params![]).await
+        self.counter("erasures").await
     }
 }

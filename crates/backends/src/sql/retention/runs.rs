@@ -37,7 +37,7 @@ impl Sql {
             // A run that was forgotten could come back without its parent or its labels, and so
             // step out from under an order.
             let is_bound = |run: &Run| {
-                let ancestors = run.lineage.as_ref().map_or(&[][..], |it| &it.ancestors);
+                let ancestors = run.ancestors();
                 run.identity.iter().any(|own| !in_force.on(own.into(), ancestors, now).is_empty())
             };
             let is_quiet = |run: &Run| run.last_seen_at < Some(quiet_since);

@@ -55,6 +55,9 @@ pub(super) const EXPIRING: &[Expiring] = &[
     Expiring("restriction_records", "id", Retention::runs, "ends_at < $1 AND automatic"),
     Expiring("incident_records", "id", |keep| keep.incidents, "closed_at < $1"),
     Expiring("spend_records", "day, agent, model", |keep| keep.spend, "day + 86400000000 <= $1"),
+    Expiring("version_totals", "agent, version", |keep| keep.spend, "last_seen_at < $1"),
+    Expiring("agent_watches", "agent", |keep| keep.spend,
+        "$1 > 0 AND NOT EXISTS (SELECT 1 FROM version_totals v WHERE v.agent = t.agent)"),
     Expiring("judge_spend", "judge, day", |keep| keep.spend, "(day + 1) * 86400000000 <= $1"),
     // One that an operator has set aside stays, so that no source can make it start afresh.
     Expiring("belief_records", "id", |keep| keep.beliefs,

@@ -10,6 +10,7 @@ use super::keys::{Trust, Trusted};
 use super::open;
 use crate::context::Context;
 use crate::error::Result;
+use crate::output::format;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -88,12 +89,9 @@ impl Args {
             cx.out.line(format_args!("decision `{id}`: it has no place of its own in a chain"))?;
         }
         let verdict = if outcome.sound { "The ledger is sound" } else { "The ledger is broken" };
-        let plural = |count: u64| if count == 1 { "" } else { "s" };
-        cx.out.line(format_args!(
-            "{verdict}: {decisions} decision{} in {chains} chain{}.",
-            plural(*decisions),
-            plural(*chains as u64)
-        ))?;
+        let (counted, chains) =
+            (format::count(decisions, "decision"), format::count(chains, "chain"));
+        cx.out.line(format_args!("{verdict}: {counted} in {chains}."))?;
         if outcome.sound && *decisions > 0 && self.heads.is_empty() {
             cx.out.note("A cut-off tail shows only against saved heads: see `ledger heads`.");
         }

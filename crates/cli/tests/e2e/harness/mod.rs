@@ -9,6 +9,7 @@ mod stores;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+pub use fleetward_testkit::Backend;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -23,12 +24,6 @@ pub use self::stores::{Stores, service};
 pub const PATIENCE: Duration = Duration::from_secs(120);
 /// More planes than this at once only slow each other down.
 static PLANES: Semaphore = Semaphore::const_new(4);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Backend {
-    Embedded,
-    Cluster,
-}
 
 pub struct Plane {
     pub processes: Vec<Process>,

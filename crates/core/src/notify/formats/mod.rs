@@ -12,12 +12,7 @@ use crate::text::inert;
 /// Agents' text, fit for a chat and at most `bytes` long. Pagers pass text on to chats unescaped,
 /// so the brackets of mentions, links and tags give way to look-alikes, which no reader decodes.
 fn harmless(text: &str, bytes: usize) -> String {
-    let mut text = inert(text).replace('<', "‹").replace('>', "›");
-    if text.len() > bytes {
-        text.truncate(text.floor_char_boundary(bytes - '…'.len_utf8()));
-        text.push('…');
-    }
-    text
+    crate::text::clip_bytes(inert(text).replace('<', "‹").replace('>', "›"), bytes)
 }
 
 /// A line for each listed concern, and one for the rest. Each is at most 1,000 bytes long.

@@ -2,7 +2,7 @@
 
 use super::plain::openai_usage;
 use super::{Ask, Dialect, Part, from_user};
-use crate::llm::json::{Edits, Object, Raw};
+use crate::json::{Edits, Object, Raw};
 use crate::llm::talk::{Answer, Call, Message, Outcome, Turn, text_of};
 
 pub struct Chat;

@@ -3,7 +3,7 @@
 use fleetward_proto::Usage;
 
 use super::{Ask, Dialect, Part};
-use crate::llm::json::{Edits, Object, Raw};
+use crate::json::{Edits, Object, Raw};
 use crate::llm::talk::{Answer, Call, Message, Outcome, Turn};
 
 pub struct Gemini;

@@ -11,8 +11,8 @@ pub use self::chat::Chat;
 pub use self::gemini::Gemini;
 pub use self::plain::Plain;
 pub use self::responses::Responses;
-use super::json::{Edits, Object, Raw};
 use super::talk::{Answer, Message};
+use crate::json::{Edits, Object, Raw};
 
 /// What a request asks for, beside its model.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::plain::openai_usage;
 use super::{Ask, Dialect, Part, from_user};
-use crate::llm::json::{Edits, Object, Raw};
+use crate::json::{Edits, Object, Raw};
 use crate::llm::talk::{Answer, Call, MOST_CALLS, Message, Outcome, Turn, text_of};
 
 pub struct Responses;

@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::mcp::json;
+use crate::json;
 use crate::mcp::message::{CALL, Message, VERSION_KEY};
 use crate::mcp::peer::Peer;
 

@@ -1,6 +1,5 @@
 //! A server that is reached by Streamable HTTP.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -212,8 +211,6 @@ fn refused(status: StatusCode) -> Cut {
 
 /// The address is left out, since it may hold a key.
 fn unreachable(error: reqwest::Error) -> Cut {
-    let error = error.without_url();
-    let cause = std::iter::successors(error.source(), |&cause| cause.source()).last();
-    let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
+    let cause = fleetward_core::text::root_cause(&error.without_url());
     Cut::Failed(format!("the connection to the server failed: {cause}"))
 }

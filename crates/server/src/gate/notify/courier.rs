@@ -1,8 +1,8 @@
 //! Posts letters. What it says of a failure is stored and logged, so it quotes no URL and no answer.
 
-use std::error::Error;
 use std::time::Duration;
 
+use fleetward_core::text::root_cause;
 use fleetward_proto::Timestamp;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Response, redirect};
@@ -82,10 +82,9 @@ fn explain(error: reqwest::Error, host: &str) -> String {
     if error.is_timeout() {
         return "it did not answer in time".to_owned();
     }
-    let error: &dyn Error = &error.without_url();
-    let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    let cause = root_cause(&error.without_url());
     // Errors about certificates name the host, which for some services is the secret.
-    format!("it cannot be reached: {}", cause.to_string().replace(host, "its host"))
+    format!("it cannot be reached: {}", cause.replace(host, "its host"))
 }
 
 /// `Retry-After` is a number of seconds or a date.

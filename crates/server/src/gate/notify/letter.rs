@@ -14,7 +14,7 @@ use serde_json::Value;
 use sha2::Sha256;
 use url::Url;
 
-use crate::orders::fresh_id;
+use crate::acts::fresh_id;
 use crate::secrets::read;
 
 /// What Standard Webhooks asks of a key.

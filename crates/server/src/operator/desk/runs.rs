@@ -145,7 +145,7 @@ impl Desk {
     fn rows(&self, runs: Vec<Run>) -> Vec<RunRow> {
         let row = |run: Run| {
             let identity = run.identity.clone().unwrap_or_default();
-            let ancestors = run.lineage.as_ref().map_or(&[][..], |lineage| &lineage.ancestors);
+            let ancestors = run.ancestors();
             let restrictions = self.operator.plane.orders.on((&identity).into(), ancestors);
             RunRow { run, identity, restrictions }
         };

@@ -5,11 +5,32 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use fleetward_core::admit::mend_surrogates;
+use fleetward_core::json::parse;
 use fleetward_proto::Json;
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
+
+/// The text of each item of a list.
+pub fn items(json: &str) -> serde_json::Result<Vec<&str>> {
+    Ok(serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(RawValue::get).collect())
+}
+
+pub fn string(json: &str) -> Option<String> {
+    serde_json::from_str(json).ok()
+}
+
+/// `None` if it is nested too deeply.
+pub fn value(json: &str) -> Option<Value> {
+    parse(json).ok()
+}
+
+/// Where `part`, which is borrowed from `whole`, lies in it.
+pub fn span(whole: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
 
 /// The text of one valid value. Empty if it is absent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,10 +61,7 @@ impl<'a> Raw<'a> {
         match self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
             None => Cow::default(),
             Some(plain) if !plain.contains('\\') => plain.into(),
-            Some(_) => serde_json::from_str::<String>(self.0)
-                .or_else(|_| serde_json::from_str(&mend_surrogates(self.0)))
-                .unwrap_or_default()
-                .into(),
+            Some(_) => parse::<String>(self.0).unwrap_or_default().into(),
         }
     }
 
@@ -61,8 +79,7 @@ impl<'a> Raw<'a> {
         if !self.0.starts_with('[') {
             return Vec::from_iter((!self.is_null()).then_some(self));
         }
-        let items: Vec<&RawValue> = serde_json::from_str(self.0).unwrap_or_default();
-        items.into_iter().map(|item| Self(item.get())).collect()
+        items(self.0).unwrap_or_default().into_iter().map(Self).collect()
     }
 
     pub fn objects(self) -> impl Iterator<Item = Object<'a>> {
@@ -100,6 +117,16 @@ impl<'a> Object<'a> {
     /// Of a key that is given twice, the last, as clients read it.
     pub fn get(&self, key: &str) -> Raw<'a> {
         self.fields.iter().rfind(|(name, _)| name == key).map(|(_, it)| *it).unwrap_or_default()
+    }
+
+    /// As [`Self::get`], for where an absent value must be told from any other.
+    pub fn member(&self, key: &str) -> Option<&'a str> {
+        Some(self.get(key).0).filter(|text| !text.is_empty())
+    }
+
+    /// As written, repeats included.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.fields.iter().map(|(key, value)| (&**key, value.0))
     }
 
     /// The first of these that is there.
@@ -149,11 +176,11 @@ impl<'a> Edits<'a> {
     pub fn set(&mut self, object: &Object<'a>, key: &str, value: impl fmt::Display) {
         match object.get(key).0 {
             "" => {
-                let inside = self.place(object.text).start + 1;
+                let inside = span(self.text, object.text).start + 1;
                 let comma = if object.fields.is_empty() { "" } else { "," };
                 self.edits.push((inside..inside, format!("\"{key}\":{value}{comma}")));
             }
-            old => self.edits.push((self.place(old), value.to_string())),
+            old => self.edits.push((span(self.text, old), value.to_string())),
         }
     }
 
@@ -182,11 +209,6 @@ impl<'a> Edits<'a> {
         }
         edited.extend_from_slice(&text[copied..]);
         edited
-    }
-
-    fn place(&self, part: &'a str) -> Range<usize> {
-        let start = part.as_ptr().addr() - self.text.as_ptr().addr();
-        start..start + part.len()
     }
 }
 
