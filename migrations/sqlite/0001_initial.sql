@@ -110,10 +110,6 @@ CREATE TABLE event_keys (
 CREATE TRIGGER keep_event_key AFTER DELETE ON event_records BEGIN
     INSERT OR IGNORE INTO event_keys VALUES (old.variant, old.run, old.id);
 END;
-CREATE TRIGGER skip_expired_event BEFORE INSERT ON event_records
-WHEN EXISTS (SELECT 1 FROM event_keys WHERE run = new.run AND id = new.id AND variant = new.variant) BEGIN
-    SELECT RAISE(IGNORE);
-END;
 
 -- Copies of the events that led to escalations, which outlive the originals.
 CREATE TABLE replay_events (

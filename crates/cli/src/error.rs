@@ -1,5 +1,6 @@
 //! Why a command ends early, and what the user can do about it.
 
+use fleetward_core::text::root_cause;
 use fleetward_proto::Code;
 use miette::{Report, miette};
 use tonic::Status;
@@ -45,8 +46,15 @@ pub fn explain(status: &Status, url: &str) -> Report {
     let message = status.message();
     // Only the plane sets the trailer. Without it, the call failed on the way.
     if !status.metadata().contains_key(Code::TRAILER) {
-        let causes = std::iter::successors(std::error::Error::source(status), |it| it.source());
-        let cause = causes.last().map_or_else(|| message.to_owned(), ToString::to_string);
+        let cause =
+            std::error::Error::source(status).map_or_else(|| message.to_owned(), root_cause);
+        if cause.contains("CaUsedAsEndEntity") {
+            return miette!(
+                help =
+                    "make it with `openssl req -x509 -addext basicConstraints=critical,CA:FALSE`",
+                "no TLS with the plane at {url}: its certificate is that of a CA, and not of a server"
+            );
+        }
         if cause.to_lowercase().contains("certificate") {
             return miette!(
                 help = "--ca says who signed its certificate; --client-cert and --client-key give yours",

@@ -2,7 +2,7 @@
 
 use fleetward::Operator;
 use fleetward_core::Subject;
-use fleetward_proto::{Identity, ListRunsRequest, Run, Scope, TimelineRequest, Timestamp};
+use fleetward_proto::{ListRunsRequest, Run, Scope, TimelineRequest, Timestamp};
 use tonic::Status;
 
 use fleetward_server::desk::LIVE_FOR;

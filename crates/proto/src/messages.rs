@@ -16,6 +16,11 @@ impl Event {
         self.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)
     }
 
+    /// Whose run is at the top of this event's tree. Empty if that run has not been heard from.
+    pub fn root_agent(&self) -> &str {
+        self.ancestors().first().map_or(&self.agent, |root| &root.agent)
+    }
+
     /// The run at the top of this event's tree.
     pub fn root(&self) -> &str {
         self.ancestors().first().map_or(&self.run, |root| &root.run)

@@ -8,6 +8,7 @@ use arc_swap::ArcSwap;
 use fleetward_backends::{Backends, Error, Result};
 use fleetward_core::Config;
 use fleetward_proto::Signal;
+use futures::FutureExt;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
@@ -85,10 +86,11 @@ impl Plane {
     }
 }
 
-pub(crate) async fn within<T>(
+/// As an `async fn` it would hold `work` twice.
+pub(crate) fn within<T>(
     deadline: Duration,
     who: &'static str,
     work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    tokio::time::timeout(deadline, work).await.unwrap_or(Err(Error::Timeout(who)))
+) -> impl Future<Output = Result<T>> {
+    tokio::time::timeout(deadline, work).map(move |done| done.unwrap_or(Err(Error::Timeout(who))))
 }

@@ -100,7 +100,18 @@ impl ThisReplica {
         if !settled || file.tried == file.seen {
             return false;
         }
-        file.error = match parse(path, &text, &self.options) {
+        let parsed = parse(path, &text, &self.options).and_then(|config| {
+            // A full disk or a failed template leaves just this, and it would drop every rule.
+            let is_empty =
+                text.as_ref().is_ok_and(|it| it.trim_start_matches('\u{feff}').trim().is_empty());
+            if is_empty && config.version != self.plane.config.load().version {
+                let why =
+                    format!("{} is empty; write `{{}}` to go back to the defaults", path.display());
+                return Err(StartError::Setup(why));
+            }
+            Ok(config)
+        });
+        file.error = match parsed {
             Ok(config) => {
                 tracing::info!(version = config.version, "the configuration is in force");
                 self.plane.config.store(Arc::new(config));

@@ -34,7 +34,7 @@ struct Entry<'a> {
 }
 
 impl Session {
-    /// Four statements, however many chains and decisions there are, and a fifth if some of the
+    /// Four statements, however many chains and decisions there are, and more if some of the
     /// decisions are stored already.
     pub(super) async fn insert_decisions(
         &mut self,
@@ -50,11 +50,14 @@ impl Session {
 
         // Known ids are rare, so it is cheaper to close the gaps they leave than to look first.
         let all = rows(&extensions, control);
-        let offered = all.len();
-        let stored = self.insert(&RECORDS, all, "ON CONFLICT (id) DO NOTHING RETURNING id").await?;
-        if stored.len() < offered {
-            let mut new = stored.iter().map(|row| row.get(0)).collect::<Result<HashSet<&str>>>()?;
+        let offered = all.len() as u64;
+        if self.insert_new(&RECORDS, all).await? < offered {
             for extension in &mut extensions {
+                let past_head = "SELECT id FROM decision_records WHERE chain = $1 AND entry > $2";
+                let LedgerHeader { chain, last, .. } = &extension.head;
+                let stored = self.rows(past_head, params![chain, *last]).await?;
+                let mut new =
+                    stored.iter().map(|row| row.get(0)).collect::<Result<HashSet<&str>>>()?;
                 extension.retain(|decision| new.remove(decision.id.as_str()));
             }
             let renumber =

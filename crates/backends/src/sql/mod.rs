@@ -7,6 +7,7 @@ mod beliefs;
 mod bookmarks;
 mod browse;
 mod budgets;
+mod bulk;
 mod cases;
 mod control;
 mod decisions;
@@ -127,10 +128,11 @@ impl Sql {
         }
     }
 
+    // Getting a connection takes kilobytes of state. Unboxed, that would be a part of every check.
     pub async fn read(&self) -> Result<Session> {
         Ok(match &self.engine {
-            Engine::Postgres(pool) => Session::Postgres(pool.acquire().await?),
-            Engine::Sqlite { readers, .. } => Session::Sqlite(readers.acquire().await?),
+            Engine::Postgres(pool) => Session::Postgres(Box::pin(pool.acquire()).await?),
+            Engine::Sqlite { readers, .. } => Session::Sqlite(Box::pin(readers.acquire()).await?),
         })
     }
 
@@ -156,7 +158,7 @@ impl Sql {
     pub(crate) async fn writer(&self) -> Result<Session> {
         match &self.engine {
             Engine::Postgres(_) => self.read().await,
-            Engine::Sqlite { writer, .. } => Ok(Session::Sqlite(writer.acquire().await?)),
+            Engine::Sqlite { writer, .. } => Ok(Session::Sqlite(Box::pin(writer.acquire()).await?)),
         }
     }
 
@@ -176,9 +178,11 @@ impl Sql {
         // A frozen process must not hold its locks for ever.
         const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
         Ok(match &self.engine {
-            Engine::Postgres(pool) => Session::PostgresTransaction(pool.begin_with(BEGIN).await?),
+            Engine::Postgres(pool) => {
+                Session::PostgresTransaction(Box::pin(pool.begin_with(BEGIN)).await?)
+            }
             Engine::Sqlite { writer, .. } => {
-                Session::SqliteTransaction(writer.begin_with(on_sqlite).await?)
+                Session::SqliteTransaction(Box::pin(writer.begin_with(on_sqlite)).await?)
             }
         })
     }

@@ -18,6 +18,16 @@ pub(crate) enum Param<'a> {
     Bytes(Option<Cow<'a, [u8]>>),
 }
 
+impl Param<'_> {
+    pub(super) fn as_int(&self) -> Option<i64> {
+        if let Self::Int(number) = self { *number } else { None }
+    }
+
+    pub(super) fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { text.as_deref() } else { None }
+    }
+}
+
 macro_rules! params {
     ($($value:expr),* $(,)?) => { vec![$($crate::sql::Param::from($value)),*] };
 }

@@ -192,7 +192,7 @@ impl Session {
         self.by_keys(SELECT, "run", ids).await?.iter().map(run).collect()
     }
 
-    pub(super) async fn tree(&mut self, root: &str) -> Result<Vec<Run>> {
+    pub async fn tree(&mut self, root: &str) -> Result<Vec<Run>> {
         self.select(Select::new(SELECT).and("root =", Some(root))).await?.iter().map(run).collect()
     }
 

@@ -1,12 +1,12 @@
-//! One connection, and the few ways to run a query on it. Bulk loading differs by dialect.
+//! One connection, and the few ways to run a query on it.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::query::Query;
-use sqlx::sqlite::{SqliteArguments, SqliteRow};
+use sqlx::sqlite::SqliteRow;
 use sqlx::{
     AssertSqlSafe, Database, Decode, Encode, PgConnection, Postgres, Row as _, SqlSafeStr, Sqlite,
     SqliteConnection, Transaction, Type,
@@ -16,10 +16,6 @@ use super::pool::in_time;
 use super::query::{Param, Select};
 use crate::Result;
 
-/// SQLite takes rows in statements of these sizes, so that a few prepared statements serve.
-const SQLITE_CHUNKS: [usize; 3] = [128, 8, 1];
-/// One event can bring thousands of rows, and a statement that is too slow is so on every retry.
-const POSTGRES_CHUNK: usize = 10_000;
 const KEYS_PER_QUERY: usize = 512;
 
 pub enum Session {
@@ -29,7 +25,7 @@ pub enum Session {
     SqliteTransaction(Transaction<'static, Sqlite>),
 }
 
-enum Connection<'a> {
+pub(super) enum Connection<'a> {
     Postgres(&'a mut PgConnection),
     Sqlite(&'a mut SqliteConnection),
 }
@@ -69,7 +65,7 @@ impl Session {
         Ok(())
     }
 
-    fn connection(&mut self) -> Connection<'_> {
+    pub(super) fn connection(&mut self) -> Connection<'_> {
         match self {
             Self::Postgres(connection) => Connection::Postgres(connection),
             Self::PostgresTransaction(transaction) => Connection::Postgres(transaction),
@@ -164,102 +160,9 @@ impl Session {
         }
         Ok(rows)
     }
-
-    /// Inserts many rows into `target`, a table with its columns. `tail` may hold `ON CONFLICT`
-    /// and `RETURNING`.
-    pub(crate) async fn insert(
-        &mut self,
-        target: &'static str,
-        rows: Vec<Vec<Param<'_>>>,
-        tail: &'static str,
-    ) -> Result<Vec<Row>> {
-        let Some(width) = rows.first().map(Vec::len) else { return Ok(Vec::new()) };
-        match self.connection() {
-            Connection::Postgres(db) => {
-                let arrays =
-                    (1..=width).map(|column| format!("${column}")).collect::<Vec<_>>().join(", ");
-                let text = format!("INSERT INTO {target} SELECT * FROM unnest({arrays}) {tail}");
-                let mut returned = Vec::new();
-                for rows in rows.chunks(POSTGRES_CHUNK) {
-                    let query = sqlx::query(AssertSqlSafe(text.clone()));
-                    let query =
-                        (0..width).fold(query, |query, column| bind_column(query, rows, column));
-                    let inserted = in_time(query.fetch_all(&mut *db)).await?;
-                    returned.extend(inserted.into_iter().map(Row::Postgres));
-                }
-                Ok(returned)
-            }
-            Connection::Sqlite(db) => {
-                let mut returned = Vec::new();
-                for chunk in chunks(target, rows, tail) {
-                    returned.extend(chunk.fetch_all(&mut *db).await?.into_iter().map(Row::Sqlite));
-                }
-                Ok(returned)
-            }
-        }
-    }
-
-    /// Stores the rows of events that have never been stored, and returns the places of the others.
-    /// Each row starts with its variant, run, id and offset.
-    pub(super) async fn load_events(
-        &mut self,
-        target: &'static str,
-        mut rows: Vec<Vec<Param<'_>>>,
-    ) -> Result<HashSet<usize>> {
-        if rows.is_empty() {
-            return Ok(HashSet::new());
-        }
-        match self.connection() {
-            Connection::Postgres(db) => {
-                let claim = sqlx::query("SELECT claim_events($1, $2, $3)");
-                let claim = (0..3).fold(claim, |claim, column| bind_column(claim, &rows, column));
-                let known = in_time(claim.fetch_all(db)).await?.into_iter().map(Row::Postgres);
-                let known = known.map(|row| Ok(row.count(0)? as usize - 1));
-                let known = known.collect::<Result<HashSet<_>>>()?;
-                let mut places = 0..;
-                rows.retain(|_| places.next().is_some_and(|place| !known.contains(&place)));
-                self.insert(target, rows, "").await.map(|_| known)
-            }
-            // `RETURNING` would cost a message for each row, and repeats are rare.
-            Connection::Sqlite(db) => {
-                let offset = |row: &Vec<Param<'_>>| match row[3] {
-                    Param::Int(offset) => offset,
-                    _ => None,
-                };
-                let (offsets, mut stored) = (rows.iter().map(offset).collect::<Vec<_>>(), 0);
-                for chunk in chunks(target, rows, "ON CONFLICT DO NOTHING") {
-                    stored += chunk.execute(&mut *db).await?.rows_affected();
-                }
-                if stored == offsets.len() as u64 {
-                    return Ok(HashSet::new());
-                }
-                let newest = "SELECT log_offset FROM event_records ORDER BY rowid DESC LIMIT $1";
-                let newest = sqlx::query_scalar(newest).bind(stored.cast_signed());
-                let mut new: HashSet<Option<i64>> =
-                    newest.fetch_all(db).await?.into_iter().collect();
-                Ok((0..offsets.len()).filter(|place| !new.remove(&offsets[*place])).collect())
-            }
-        }
-    }
 }
 
-/// SQLite's statements for inserting `rows`.
-fn chunks<'a>(
-    target: &str,
-    rows: Vec<Vec<Param<'a>>>,
-    tail: &str,
-) -> Vec<Query<'a, Sqlite, SqliteArguments>> {
-    let one_row = format!("({})", vec!["?"; rows.first().map_or(0, Vec::len)].join(","));
-    let (mut rows, mut chunks) = (rows.into_iter(), Vec::new());
-    while let Some(size) = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len()) {
-        let values = vec![one_row.as_str(); size].join(",");
-        let text = AssertSqlSafe(format!("INSERT INTO {target} VALUES {values} {tail}"));
-        chunks.push(bound(text, rows.by_ref().take(size).flatten()));
-    }
-    chunks
-}
-
-fn bound<'a, DB: Database>(
+pub(super) fn bound<'a, DB: Database>(
     query: impl SqlSafeStr,
     params: impl IntoIterator<Item = Param<'a>>,
 ) -> Query<'a, DB, DB::Arguments>
@@ -277,25 +180,4 @@ where
         Param::Text(value) => query.bind(value.map(Cow::into_owned)),
         Param::Bytes(value) => query.bind(value.map(Cow::into_owned)),
     })
-}
-
-type PgQuery<'a> = Query<'a, Postgres, sqlx::postgres::PgArguments>;
-
-/// Binds one column of `rows` as an array, whose type is that of the first row's value.
-fn bind_column<'a>(query: PgQuery<'a>, rows: &[Vec<Param<'_>>], column: usize) -> PgQuery<'a> {
-    macro_rules! array {
-        ($variant:ident, $value:ident => $element:expr) => {{
-            let elements = rows.iter().map(|row| {
-                if let Param::$variant($value) = &row[column] { $element } else { None }
-            });
-            query.bind(elements.collect::<Vec<_>>())
-        }};
-    }
-    match rows[0][column] {
-        Param::Bool(_) => array!(Bool, value => *value),
-        Param::Int(_) => array!(Int, value => *value),
-        Param::Real(_) => array!(Real, value => *value),
-        Param::Text(_) => array!(Text, value => value.as_deref()),
-        Param::Bytes(_) => array!(Bytes, value => value.as_deref()),
-    }
 }

@@ -71,7 +71,8 @@ mod tests {
     async fn no_write_inherits_the_lack_of_a_sync() {
         let folder = tempfile::tempdir().unwrap();
         let location = Location::Embedded(folder.path().into());
-        let backends = Backends::open(&location, &KeySource::Folder(folder.path().into())).await.unwrap();
+        let backends =
+            Backends::open(&location, &KeySource::Folder(folder.path().into())).await.unwrap();
         let sql = &backends.sql;
         // The second round runs statements that have been prepared before.
         for _ in 0..2 {

@@ -108,9 +108,8 @@ impl List {
             limit: self.limit.rows,
         };
         let listed = cx.operator()?.list_beliefs(request).await?.into_inner();
-        cx.out.show(&listed, |listed| {
-            cx.out.table_or(table(&listed.beliefs), "There is no such belief.")
-        })?;
+        cx.out
+            .show(&listed, |listed| cx.out.table_or(table(&listed.beliefs), "No beliefs match."))?;
         self.limit.note_if_reached(listed.beliefs.len(), cx.out);
         Ok(())
     }

@@ -10,7 +10,7 @@ use tonic::Status;
 use crate::args::{self, MAX_ROWS};
 use crate::context::Context;
 use crate::error::Result;
-use crate::scope::{self, ancestors};
+use crate::scope;
 
 const MOST_RUNS: usize = 50;
 const PAGE: u32 = 500;

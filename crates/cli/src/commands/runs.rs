@@ -4,7 +4,6 @@ use crate::args::{self, Limit};
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{Table, format, text};
-use crate::scope;
 
 #[derive(clap::Args)]
 pub struct Args {

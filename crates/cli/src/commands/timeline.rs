@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use fleetward_proto::TimelineRequest;
 use miette::miette;
 
@@ -24,7 +26,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, cx: &Context) -> Result {
         let mut operator = cx.operator()?;
-        let style = EntryStyle { names: false, full: self.full };
+        let mut agents = BTreeSet::new();
+        let mut style = EntryStyle { names: false, full: self.full };
         let agent = self.agent.unwrap_or_default();
         let mut request = TimelineRequest { run: self.run, agent, from: 0, limit: PAGE };
         loop {
@@ -34,6 +37,9 @@ impl Args {
                 let help = "`fleetward runs` lists them";
                 return Err(miette!(help = help, "there is no run `{}`", request.run).into());
             }
+            let events = page.entries.iter().filter_map(|entry| entry.event.as_ref());
+            agents.extend(events.map(|event| event.agent.clone()));
+            style.names = agents.len() > 1;
             for entry in &page.entries {
                 cx.out.show(entry, |entry| style.print(entry, cx.out))?;
             }

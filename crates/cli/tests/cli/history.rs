@@ -46,6 +46,31 @@ fn a_denied_call_shows_in_the_decisions_and_the_timeline() {
 }
 
 #[test]
+fn agents_that_share_a_run_id_are_kept_apart() {
+    let plane = Plane::start();
+    let steps = [("billing", "one"), ("support", "two"), ("billing", "three")];
+    plane.record(steps.map(|(agent, result)| step(agent, "job-1", "search", result)));
+    assert_says(&plane.ok("timeline job-1"), &["billing job-1", "support job-1"]);
+    let steps = |flags: &str| {
+        let reports = plane.json_lines(&format!("replay --since 1h {flags}"));
+        Vec::from_iter(reports.iter().filter_map(|report| report["steps"].as_u64()))
+    };
+    assert_eq!(steps(""), [2, 1]);
+    assert_eq!(steps("--agent support"), [1]);
+}
+
+#[test]
+fn a_global_flag_may_stand_before_any_subcommand() {
+    let plane = Plane::start();
+    for command in ["approvals", "beliefs", "budgets", "escalations", "notifications"] {
+        assert_eq!(
+            plane.ok(&format!("{command} --json list")),
+            plane.ok(&format!("{command} --json"))
+        );
+    }
+}
+
+#[test]
 fn tail_follows_one_agent_until_the_plane_goes() {
     let mut plane = Plane::start();
     let mut tail = Running::start(&mut plane.command("tail --agent billing"));

@@ -24,6 +24,17 @@ fn stops(reports: &[Value]) -> Value {
     ids(reports).into_iter().zip(reports.iter().map(stop)).collect()
 }
 
+#[test]
+fn a_role_is_read_in_any_letter_case_and_an_unknown_one_is_named() {
+    let shell = Shell::new();
+    let chat =
+        |role| json!([{ "role": "user", "content": "hello" }, { "role": role, "content": "hi" }]);
+    shell.write("capital.json", chat("Assistant").to_string());
+    shell.write("unknown.json", chat("robot").to_string());
+    assert_eq!(shell.json_lines("replay capital.json")[0]["steps"], 1);
+    assert_says(&shell.fails("replay unknown.json"), &["robot"]);
+}
+
 fn write_runs(shell: &Shell) {
     shell.write("runs.jsonl", healthy("fine", 12) + &looping("stuck"));
 }

@@ -195,6 +195,10 @@ async fn a_changed_file_is_in_force_without_a_restart_and_a_bad_one_is_not(backe
     assert_eq!(third["policy_version"], second["policy_version"]);
     assert!(text(&third["config_error"]).contains("did you mean `observe`"), "{third}");
 
+    plane.configure("");
+    let emptied = replicas_until(&|it| it["config_error"].to_string().contains("is empty")).await;
+    assert_eq!(emptied["policy_version"], second["policy_version"]);
+
     let trial = with(&run("research", "r1"), json!({ "labels": { "stage": "trial" } }));
     assert!(plane.observe(&runaway(&trial)).await.is_empty());
     assert_eq!(plane.observe(&runaway(&run("research", "r2"))).await, ["pause"]);

@@ -164,6 +164,8 @@ async fn an_export_verifies_with_no_server(backend: Backend) {
         write(&plane, "ledger.jsonl", &lines.join("\n"));
         assert_ends(offline(&plane, verify).await, 1, says);
     }
+    write(&plane, "ledger.jsonl", &format!("\u{feff}{export}").replace('\n', "\r\n"));
+    assert_ends(offline(&plane, verify).await, 0, "is sound");
 }
 
 async fn denials_and_expired_holds_are_signed_as_what_they_were(backend: Backend) {

@@ -66,7 +66,7 @@ impl FromStr for KeyRing {
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let (mut private, mut retired) = (Vec::new(), Vec::new());
-        for (place, word) in (1..).zip(text.split_whitespace()) {
+        for (place, word) in (1..).zip(text.trim_start_matches('\u{feff}').split_whitespace()) {
             match word.split_once(':').map(|(kind, key)| (kind, decode(key))) {
                 Some(("private", Some(seed))) => private.push(seed),
                 Some(("public", Some(key))) => retired

@@ -92,7 +92,16 @@ pub fn checks(recording: &Recording, config: &Config) -> Checks {
         if verdict != Verdict::Allow {
             let observed = config.settings(event.into()).mode == Mode::Observe;
             let tool = admit::note(event.tool.clone());
-            checks.add(StepVerdict { step, tool, verdict, rule, risk, reason, observed });
+            // A run may have asked for its first step, and made none.
+            checks.add(StepVerdict {
+                step: step.max(1),
+                tool,
+                verdict,
+                rule,
+                risk,
+                reason,
+                observed,
+            });
         }
     }
     checks

@@ -45,7 +45,7 @@ impl<R> Reader<R> {
             }
             Content::Spans(spans) => self.traces.add(spans),
             Content::Exported(record) => {
-                if self.tree.last().is_some_and(|last| root(last) != root(&record)) {
+                if self.tree.last().is_some_and(|last| !are_of_one_tree(last, &record)) {
                     self.end_tree();
                 }
                 self.tree.push(*record);
@@ -79,6 +79,9 @@ impl<R: BufRead> Iterator for Reader<R> {
     }
 }
 
-fn root(record: &Admitted) -> Option<&str> {
-    record.event.as_ref().map(Event::root)
+fn are_of_one_tree(one: &Admitted, other: &Admitted) -> bool {
+    one.event.as_ref().zip(other.event.as_ref()).is_none_or(|(one, other)| {
+        let agents = [one, other].map(Event::root_agent);
+        one.root() == other.root() && (agents[0] == agents[1] || agents.contains(&""))
+    })
 }

@@ -99,7 +99,8 @@ impl Gateway {
         events.push(event);
         let mut outcomes = self.admit(caller, events).await;
         let admitted =
-            outcomes.pop().unwrap_or_else(|| Err(Refusal::invalid("a check needs an event")))?;
+            outcomes.pop().unwrap_or_else(|| Err(Refusal::invalid("a check needs an event")));
+        let admitted = Box::new(admitted?);
         let (pending, rejected) = sort_out(outcomes);
 
         let (mut call, by) = (admitted.event.clone().unwrap_or_default(), caller.name().to_owned());
@@ -130,11 +131,11 @@ impl Gateway {
     async fn answer(
         &self,
         asked: &Arc<Asked>,
-        admitted: Admitted,
+        mut admitted: Box<Admitted>,
         pending: Vec<Admitted>,
     ) -> CheckResponse {
         let call = &asked.call;
-        let recorded = self.record(pending).await;
+        let recorded = if pending.is_empty() { Ok(Vec::new()) } else { self.record(pending).await };
         let partition = self.plane.backends.log.partition_of(call.root());
         let can_record = recorded.is_ok() && !self.plane.intake.is_down(partition);
         let detectors_behind = !(can_record && self.catch_up(asked).await);
@@ -160,14 +161,14 @@ impl Gateway {
             return conclude(asked.unrecorded(answer, &error), grant);
         }
 
-        let decision = Some(self.plane.traces.checked(call, asked.record_of(&answer)));
-        match self.plane.append([Entry::Admitted(Admitted { decision, ..admitted })]).await {
+        admitted.decision = Some(self.plane.traces.checked(call, asked.record_of(&answer)));
+        match self.plane.append(vec![Entry::Admitted(*admitted)]).await {
             Ok(_) => conclude(answer, grant),
             Err(error) => conclude(asked.unrecorded(answer, &error), grant),
         }
     }
 
-    /// The verdict. Most checks reach it with no call to a store.
+    /// The verdict. Most checks reach it with no call to a store, so the steps that make one are boxed.
     async fn weigh(
         &self,
         asked: &Arc<Asked>,
@@ -183,7 +184,7 @@ impl Gateway {
         let mut answer = asked.decide(situation).await;
         let mut spent_hold = None;
         if self.concerns_a_hold(asked, &answer) {
-            (answer, spent_hold) = self.consult_holds(asked, answer).await?;
+            (answer, spent_hold) = Box::pin(self.consult_holds(asked, answer)).await?;
         }
         let before_limits = answer.verdict();
         if !(can_record && self.plane.orders.are_fresh()) {
@@ -192,10 +193,10 @@ impl Gateway {
         let (mut answer, grant) = self.reserve(asked, answer).await;
         // An approval is not spent on a call that an outage or a budget has stopped.
         if let Some(hold) = spent_hold.filter(|_| answer.verdict() == before_limits) {
-            answer = self.spend_approval(asked, answer, &hold).await?;
+            answer = Box::pin(self.spend_approval(asked, answer, &hold)).await?;
         }
         if needs_memory && answer.verdict() == Verdict::Allow {
-            answer = self.remember_call(asked, answer).await?;
+            answer = Box::pin(self.remember_call(asked, answer)).await?;
         }
         Ok((answer, grant))
     }

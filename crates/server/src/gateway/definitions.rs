@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fleetward_backends::Result;
-use fleetward_core::{ids};
+use fleetward_core::ids;
 use fleetward_proto::Event;
 use serde_json::{Map, Value};
 

@@ -165,7 +165,7 @@ impl Gateway {
         self.lineages.complete(events.iter_mut().flatten()).await;
         for event in events.iter_mut().flatten() {
             if !event.tool_server.is_empty() {
-                self.compare_definitions(event).await;
+                Box::pin(self.compare_definitions(event)).await;
             }
         }
         let config = self.plane.config.load_full();

@@ -9,9 +9,9 @@ use fleetward_backends::sql::Session;
 use fleetward_core::admit;
 use fleetward_proto::record::Entry;
 use fleetward_proto::{
-    Admitted, Decision, ExportRequest, Finding, ListDecisionsRequest, ListDecisionsResponse,
-    ListRunsRequest, ListRunsResponse, Measure, Record, RunState, TailRequest, TimelineEntry,
-    TimelineRequest, TimelineResponse,
+    Admitted, Decision, Finding, ListDecisionsRequest, ListDecisionsResponse, ListRunsRequest,
+    ListRunsResponse, Measure, Record, RunState, TailRequest, TimelineEntry, TimelineRequest,
+    TimelineResponse,
 };
 use prost::Message;
 
@@ -79,47 +79,6 @@ impl Operator {
         check_filters(&request.agent, &request.run)?;
         self.plane.let_recorder_catch_up().await;
         Ok(ListDecisionsResponse { decisions: self.read().await?.decisions(&request).await? })
-    }
-
-    pub(crate) async fn export(
-        &self,
-        caller: Arc<Caller>,
-        request: ExportRequest,
-    ) -> Outcome<Answers<Admitted>> {
-        check_filters(&request.agent, &request.run)?;
-        self.plane.let_recorder_catch_up().await;
-        let operator = self.clone();
-        // No connection is held while the caller reads, however slowly.
-        Ok(Box::pin(async_stream::try_stream! {
-            let mut after = String::new();
-            loop {
-                let roots = operator.read().await?.roots(&request, &after).await?;
-                let Some(last) = roots.last() else { break };
-                after.clone_from(last);
-                for root in roots {
-                    let mut judged = HashMap::<_, Vec<_>>::new();
-                    let findings = operator.read().await?.judged_in_tree(&root).await?;
-                    for finding in findings {
-                        let subject = finding.subject.clone().unwrap_or_default();
-                        let about = (subject.agent, subject.run, finding.event.clone(), finding.at);
-                        judged.entry(about).or_default().push(finding);
-                    }
-                    let mut next = Some(0);
-                    while let Some(from) = next {
-                        operator.gateway.tokens.still_valid(&caller)?;
-                        let events;
-                        (events, next) = operator.read().await?.events_of_tree(&root, from).await?;
-                        for mut admitted in events {
-                            if let Some(it) = admitted.event.as_ref().filter(|_| !judged.is_empty()) {
-                                let about = (it.agent.clone(), it.run.clone(), it.id.clone(), it.at);
-                                admitted.judged = judged.remove(&about).unwrap_or_default();
-                            }
-                            yield admitted;
-                        }
-                    }
-                }
-            }
-        }))
     }
 
     pub(crate) async fn tail(

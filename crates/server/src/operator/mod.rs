@@ -4,6 +4,7 @@ mod beliefs;
 mod budgets;
 pub mod desk;
 mod escalations;
+mod export;
 mod fleet;
 mod history;
 mod holds;

@@ -46,13 +46,21 @@ impl Command {
     }
 }
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// `-` is standard input.
 fn open(file: &Path) -> Result<Box<dyn BufRead>> {
-    if file == "-" {
-        return Ok(Box::new(io::stdin().lock()));
-    }
-    let opened = File::open(file).into_diagnostic();
-    Ok(Box::new(BufReader::new(opened.wrap_err(format!("cannot read {}", file.display()))?)))
+    let open = || {
+        let mut reader: Box<dyn BufRead> = match file == "-" {
+            true => Box::new(io::stdin().lock()),
+            false => Box::new(BufReader::new(File::open(file)?)),
+        };
+        if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+            reader.consume(BYTE_ORDER_MARK.len());
+        }
+        io::Result::Ok(reader)
+    };
+    Ok(open().into_diagnostic().wrap_err(format!("cannot read {}", file.display()))?)
 }
 
 /// A file that is one JSON value. `what` is its name for people.

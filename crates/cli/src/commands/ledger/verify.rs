@@ -38,7 +38,7 @@ impl Args {
         let (trusted, report, unreadable_lines) = match &self.export {
             Some(file) => {
                 let (trusted, mut verifier) = self.prepare(cx).await?;
-                let unreadable = read_export(file, &mut verifier)?;
+                let unreadable = read_export(file, &mut verifier, cx)?;
                 (trusted, verifier.finish(), unreadable)
             }
             None => {
@@ -100,7 +100,7 @@ impl Args {
 }
 
 /// Returns the lines that cannot be read. The rest is verified all the same.
-fn read_export(file: &Path, verifier: &mut Verifier) -> Result<Vec<usize>> {
+fn read_export(file: &Path, verifier: &mut Verifier, cx: &Context) -> Result<Vec<usize>> {
     let (mut unreadable, mut has_heads) = (Vec::new(), false);
     for (number, line) in (1..).zip(open(file)?.split(b'\n')) {
         let line = line.into_diagnostic().wrap_err_with(|| format!("cannot read line {number}"))?;
@@ -110,7 +110,12 @@ fn read_export(file: &Path, verifier: &mut Verifier) -> Result<Vec<usize>> {
                 verifier.read(page);
             }
             Err(_) if line.trim_ascii().is_empty() => {}
-            Err(_) => unreadable.push(number),
+            Err(cause) => {
+                if unreadable.is_empty() {
+                    cx.out.note(format_args!("Line {number} cannot be read: {cause}."));
+                }
+                unreadable.push(number);
+            }
         }
     }
     if !has_heads {

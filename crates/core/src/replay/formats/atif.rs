@@ -4,6 +4,7 @@ use fleetward_proto::{Event, EventKind, Timestamp, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::speaker::Speaker;
 use super::{chars, counts, flatten, id_from_content, micros, name, step};
 use crate::replay::Recording;
 use crate::replay::recording::Step;
@@ -24,8 +25,7 @@ struct Agent {
 
 #[derive(Deserialize)]
 struct Turn {
-    /// `system`, `user` or `agent`.
-    source: String,
+    source: Speaker,
     timestamp: Option<String>,
     model_name: Option<String>,
     #[serde(default)]
@@ -67,13 +67,13 @@ struct Metrics {
 
 pub(super) fn parse(text: &str) -> serde_json::Result<Recording> {
     let Trajectory { session_id, agent, steps: turns } = serde_json::from_str(text)?;
-    let goal = turns.iter().find(|turn| turn.source == "user");
+    let goal = turns.iter().find(|turn| turn.source == Speaker::User);
     let goal = goal.map_or(Value::from(""), |goal| flatten(goal.message.clone()));
 
     let mut steps = Vec::new();
     let mut turns = turns.into_iter().peekable();
-    while let Some(turn) = turns.find(|turn| turn.source == "agent") {
-        let reply = turns.next_if(|next| next.source == "user").map(|reply| reply.message);
+    while let Some(turn) = turns.find(|turn| turn.source == Speaker::Agent) {
+        let reply = turns.next_if(|next| next.source == Speaker::User).map(|reply| reply.message);
         let label = format!("turn-{}", steps.len() + 1);
         steps.extend(turn.into_steps(&label, &agent, reply));
     }

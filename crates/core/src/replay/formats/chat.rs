@@ -4,6 +4,7 @@ use fleetward_proto::EventKind;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::speaker::Speaker;
 use super::{chars, flatten, id_from_content, name, step, unwrap_json};
 use crate::replay::recording::Step;
 use crate::replay::{Outcome, Recording};
@@ -21,7 +22,7 @@ struct Transcript {
 
 #[derive(Deserialize)]
 struct Message {
-    role: String,
+    role: Speaker,
     #[serde(default)]
     content: Value,
     tool_calls: Option<Vec<ToolCall>>,
@@ -55,10 +56,11 @@ impl Transcript {
     fn into_recording(self, text: &str) -> Recording {
         let mut messages = self.fncall_messages.unwrap_or(self.messages).into_iter().peekable();
         let until_assistant = |messages: &mut std::iter::Peekable<_>| {
-            std::iter::from_fn(|| messages.next_if(|it: &Message| it.role != "assistant")).collect()
+            std::iter::from_fn(|| messages.next_if(|it: &Message| it.role != Speaker::Agent))
+                .collect()
         };
         let opening: Vec<Message> = until_assistant(&mut messages);
-        let goal = opening.into_iter().find(|message| message.role == "user");
+        let goal = opening.into_iter().find(|message| message.role == Speaker::User);
         let goal = goal.map_or(Value::from(""), |goal| flatten(goal.content));
 
         let mut steps = Vec::new();
@@ -81,14 +83,14 @@ impl Message {
         let older = self.function_call.map(|function| ToolCall { id: None, function });
         let calls: Vec<_> = self.tool_calls.into_iter().flatten().chain(older).collect();
         if calls.is_empty() {
-            let reply = replies.into_iter().find(|reply| reply.role == "user");
+            let reply = replies.into_iter().find(|reply| reply.role == Speaker::User);
             let reply = reply.map(|reply| flatten(reply.content));
             return vec![step(EventKind::Message, 0, Some(said), reply)];
         }
         let mut thought = chars(&said);
         let answered = |call: ToolCall| {
             let answers = |reply: &Message| {
-                matches!(&*reply.role, "tool" | "function")
+                reply.role == Speaker::Tool
                     && (reply.tool_call_id.is_none() || reply.tool_call_id == call.id)
             };
             let result = flatten(replies.remove(replies.iter().position(answers)?).content);

@@ -3,6 +3,7 @@
 mod atif;
 mod chat;
 mod counts;
+mod speaker;
 mod steps;
 mod traces;
 
