@@ -77,7 +77,10 @@ impl Cast {
 
     async fn work(&self, run: &Run) {
         for call in [model_call(), read(), write(), model_call(), read(), write()] {
-            step(run, call).await;
+            let answer = step(run, call).await;
+            if !matches!(answer, Answer::Allowed | Answer::TryAgain) {
+                self.told.lock().refusals.push(format!("{} was told {answer:?}", run.id));
+            }
             sleep(self.pace).await;
         }
     }
@@ -95,13 +98,13 @@ impl Cast {
             run.emit(failure).await;
             sleep(self.pace).await;
         }
-        self.told.lock().broken.push(run.id.clone());
+        self.told.lock().broken.push((Agent::Looping, run.id.clone()));
     }
 
     async fn overspend(&self, run: &Run) {
         let cost_micros = Some(RUNAWAY_COST_MICROS);
         run.emit(Event { cost_micros, ..outcome_of(&model_call()) }).await;
-        self.told.lock().broken.push(run.id.clone());
+        self.told.lock().broken.push((Agent::Runaway, run.id.clone()));
         sleep(self.pace * 8).await;
     }
 

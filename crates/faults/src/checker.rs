@@ -88,8 +88,9 @@ pub async fn check(drill: &mut Drill) -> Result<()> {
         (Promise::Events, lost_events(&told, sql).await?),
         (Promise::Verdicts, lost_verdicts(&told, sql).await?),
         (Promise::Once, doubled(sql).await?),
-        (Promise::Caught, missing(told.broken.iter().cloned(), sql, PAUSED).await?),
+        (Promise::Caught, uncaught(&told, plane).await?),
         (Promise::Spared, wrongly_touched(sql).await?),
+        (Promise::Spared, told.refusals.clone()),
         (Promise::Budgets, passed_budgets(&told)),
         (Promise::Approvals, reused_approvals(&told)),
         (Promise::Kills, forgotten_kills(&told, plane).await?),
@@ -165,6 +166,27 @@ async fn doubled(sql: &Database) -> Result<Vec<String>> {
     Ok(found)
 }
 
+/// A pause must be on record, and must still bind.
+async fn uncaught(told: &Told, plane: &Plane) -> Result<Vec<String>> {
+    let mut uncaught =
+        missing(told.broken.iter().map(|it| it.1.clone()), &plane.database, PAUSED).await?;
+    for (agent, run) in &told.broken {
+        uncaught.extend(unless_refused("paused", *agent, run, plane).await?);
+    }
+    Ok(uncaught)
+}
+
+async fn unless_refused(
+    code: &str,
+    agent: Agent,
+    run: &str,
+    plane: &Plane,
+) -> Result<Option<String>> {
+    let call = json!({ "agent": agent.name(), "run": run, "tool": "note" });
+    let answer: CheckResponse = plane.admin.post("check", call).await?;
+    Ok((answer.code != code).then(|| format!("{run} may act")))
+}
+
 /// By any remedy, and not only a pause.
 async fn wrongly_touched(sql: &Database) -> Result<Vec<String>> {
     let broken = Agent::BROKEN.map(Agent::name).join("', '");
@@ -191,9 +213,7 @@ async fn forgotten_kills(told: &Told, plane: &Plane) -> Result<Vec<String>> {
     let mut forgotten = missing(orders, &plane.database, on_record).await?;
     forgotten.extend(told.acted_when_killed.iter().map(|run| format!("a child of {run} acted")));
     for kill in &told.kills {
-        let call = json!({ "agent": Agent::Victim.name(), "run": kill.run, "tool": "note" });
-        let answer: CheckResponse = plane.admin.post("check", call).await?;
-        forgotten.extend((answer.code != "killed").then(|| format!("{} may act", kill.run)));
+        forgotten.extend(unless_refused("killed", Agent::Victim, &kill.run, plane).await?);
     }
     Ok(forgotten)
 }

@@ -4,6 +4,8 @@ use std::time::Instant;
 
 use fleetward::proto::Verdict;
 
+use crate::agents::Agent;
+
 #[derive(Default)]
 pub struct Told {
     /// The run and id of each event that HTTP acknowledged, or that an SDK took on.
@@ -13,7 +15,9 @@ pub struct Told {
     /// Through the SDK, which does not: the run and arguments of each recorded permit.
     pub permits: Vec<(String, String)>,
     /// The runs that have misbehaved for long enough to be caught.
-    pub broken: Vec<String>,
+    pub broken: Vec<(Agent, String)>,
+    /// What healthy runs were told, other than to go ahead or to try again.
+    pub refusals: Vec<String>,
     /// How many calls each run under a budget was allowed.
     pub spent: Vec<(String, usize)>,
     pub approvals: Vec<Approval>,

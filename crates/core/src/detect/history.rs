@@ -46,12 +46,14 @@ pub(super) struct Trace {
     /// It is a message, and another run of the tree has done something new since the last step.
     #[serde(skip)]
     pub(super) in_answer: bool,
+    /// How many times it had been repeated by then. The history fills it in.
+    pub(super) times: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct History {
-    /// Newest first, each with how many times it had been repeated by then.
-    steps: VecDeque<(Trace, u32)>,
+    /// Newest first.
+    steps: VecDeque<Trace>,
     /// How many more successful repeats the latest progress excuses.
     rechecks: u8,
     /// The step of that progress. It excuses repeating only what came before it.
@@ -90,13 +92,13 @@ impl History {
             other => u32::from(other == Novelty::Recheck),
         };
         self.steps.truncate(REMEMBERED_STEPS - 1);
-        self.steps.push_front((now, times));
+        self.steps.push_front(Trace { times, ..now });
         novelty
     }
 
     /// The steps that the agent had seen when it made this attempt.
-    fn before(&self, now: &Trace) -> impl Iterator<Item = &(Trace, u32)> {
-        self.steps.iter().filter(|(then, _)| then.attempt != now.attempt)
+    fn before(&self, now: &Trace) -> impl Iterator<Item = &Trace> {
+        self.steps.iter().filter(|then| then.attempt != now.attempt)
     }
 
     fn judge_failure(&mut self, now: &Trace) -> Novelty {
@@ -105,8 +107,8 @@ impl History {
             return Novelty::NewFailure;
         }
         match self.met_before(now) {
-            Some((then, _)) if self.is_worth_retrying(now, &then) => Novelty::Recheck,
-            Some((then, times)) => now.repeats(&then, times),
+            Some(then) if self.is_worth_retrying(now, &then) => Novelty::Recheck,
+            Some(then) => now.repeats(&then),
             None if self.has_tried(now) => Novelty::NewResult,
             None if now.is_miss() => Novelty::Miss,
             None => Novelty::NewFailure,
@@ -122,10 +124,10 @@ impl History {
     }
 
     /// A failure is no news if it was met before, whatever the call.
-    fn met_before(&self, now: &Trace) -> Option<(Trace, u32)> {
+    fn met_before(&self, now: &Trace) -> Option<Trace> {
         // In a batch job some items fail with one stock phrase, and others succeed in between.
         let mut batch_succeeded = None;
-        for (then, times) in self.before(now) {
+        for then in self.before(now) {
             let same_call = now.is_same_call(then);
             if !then.failed {
                 if same_call {
@@ -142,7 +144,7 @@ impl History {
                     && !now.is_miss()
                     && !batch_goes_on;
                 if same_call || telling || now.rewords(then) {
-                    return Some((*then, *times));
+                    return Some(*then);
                 }
             }
         }
@@ -164,20 +166,19 @@ impl History {
     }
 
     fn has_tried(&self, now: &Trace) -> bool {
-        self.before(now).any(|(then, _)| now.is_same_call(then))
+        self.before(now).any(|then| now.is_same_call(then))
     }
 
     fn judge_success(&mut self, now: &Trace) -> Novelty {
         if !now.can_be_judged() {
             return Novelty::Neutral;
         }
-        let echoed = self.before(now).find(|(then, _)| !then.failed && now.echoes(then)).copied();
-        let heard_before =
-            |past: &Self| past.before(now).any(|(then, _)| then.result == now.result);
+        let echoed = self.before(now).find(|then| !then.failed && now.echoes(then)).copied();
+        let heard_before = |past: &Self| past.before(now).any(|then| then.result == now.result);
         match echoed {
             Some(_) if now.in_answer => Novelty::Recheck,
-            Some((then, _)) if self.excuses(now, &then) => Novelty::Recheck,
-            Some((then, times)) => now.repeats(&then, times),
+            Some(then) if self.excuses(now, &then) => Novelty::Recheck,
+            Some(then) => now.repeats(&then),
             None if now.call.note || (now.is_talk() && heard_before(self)) => Novelty::Neutral,
             None if now.is_talk() => Novelty::NewCall,
             None if self.has_tried(now) => Novelty::NewResult,
@@ -200,8 +201,8 @@ impl Trace {
         self.call.nudge && !self.detailed && !self.failed
     }
 
-    fn repeats(&self, then: &Self, times: u32) -> Novelty {
-        Novelty::Repeat { of: then.step, times: times + 1, same_call: self.is_same_call(then) }
+    fn repeats(&self, then: &Self) -> Novelty {
+        Novelty::Repeat { of: then.step, times: then.times + 1, same_call: self.is_same_call(then) }
     }
 
     fn is_query(&self) -> bool {

@@ -193,6 +193,7 @@ impl Run {
                 detailed: digest.detailed,
                 pending: digest.pending,
                 in_answer: kind == StepKind::Message && tree_progress != memory.tree_progress,
+                times: 0,
             })
         };
         let [slept, briefly_paced] = memory.pace.covers(self.steps, novelty);
