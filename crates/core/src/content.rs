@@ -1,13 +1,14 @@
 //! A call's content, whole and unredacted: what will really run. It is judged and never stored.
 
-use std::sync::LazyLock;
-
 use fleetward_proto::{Event, Json};
-use regex::Regex;
+use memchr::{memchr, memchr2};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{Refusal, admit, redact};
+
+/// What a double is sure to keep.
+const EXACT_DIGITS: usize = 15;
 
 #[derive(Debug)]
 pub struct Content {
@@ -58,20 +59,34 @@ impl Content {
 /// The value, and its text if parsing may have rounded a number that is too long for 64 bits. A key
 /// given twice is refused, since the tool might read the other one.
 fn read<'a>(field: &str, json: Option<&'a Json>) -> Result<(Value, Option<&'a Json>), Refusal> {
-    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""(?:[^"\\]|\\.)*"(?:[ \t\r\n]*:)?|[0-9][0-9.]{15,}"#)
-            .expect("the pattern is valid")
-    });
     let value = admit::parse(field, json)?.unwrap_or_default();
     let (mut keys, mut has_long_number) = (0, false);
-    for token in TOKENS.find_iter(json.map_or("", |json| &json.text)).map(|found| found.as_str()) {
-        keys += usize::from(token.ends_with(':'));
-        has_long_number |= !token.starts_with('"');
+    for stretch in between_strings(json.map_or("", |json| &json.text).as_bytes()) {
+        keys += stretch.iter().filter(|byte| **byte == b':').count();
+        let mut numbers = stretch.split(|byte| !byte.is_ascii_digit() && *byte != b'.');
+        has_long_number |= numbers.any(|number| number.len() > EXACT_DIGITS);
     }
     if keys != count_keys(&value) {
         return Err(Refusal::invalid(format!("`{field}` has an object with the same key twice")));
     }
     Ok((value, json.filter(|_| has_long_number)))
+}
+
+/// The parts of valid JSON that lie outside its strings.
+fn between_strings(mut json: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let opening = memchr(b'"', json).or(Some(json.len()).filter(|end| *end > 0))?;
+        let (before, mut end) = (&json[..opening], opening + 1);
+        while let Some(next) = json.get(end..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+            end += next + 1;
+            if json[end - 1] == b'"' {
+                break;
+            }
+            end += 1;
+        }
+        json = json.get(end..).unwrap_or_default();
+        Some(before)
+    })
 }
 
 fn count_keys(value: &Value) -> usize {
@@ -131,5 +146,8 @@ mod tests {
     fn a_key_given_twice_is_refused() {
         let refusal = Content::of(&call("pay", r#"[{"amount":9999,"amount":5}]"#)).unwrap_err();
         assert_eq!(refusal.reason, "`args` has an object with the same key twice");
+        for tricky in [r#"{"a\\":"\":","":{"b" : "\\\":"}}"#, r#"":""#, r#""""#, "7"] {
+            assert!(Content::of(&call("pay", tricky)).is_ok(), "{tricky}");
+        }
     }
 }

@@ -5,6 +5,7 @@ mod clients;
 mod faults;
 mod fuzz;
 mod lint;
+mod package;
 mod side_by_side;
 mod standing;
 mod test;
@@ -45,6 +46,8 @@ enum Task {
     },
     /// Check formatting and lints, in Rust, protobuf, Python and TypeScript
     Lint,
+    /// Pack a release build with its manual, and print where the archive is
+    Package,
     /// Start Kafka, Redis and Postgres, and print their addresses for `eval`
     Up,
     /// Stop what `up` started and remove its data
@@ -60,6 +63,7 @@ impl Task {
             Self::Faults { args } => faults::run(&args),
             Self::Fuzz { args } => fuzz::run(&args),
             Self::Lint => lint::run(),
+            Self::Package => package::run(),
             Self::Up => standing::up(),
             Self::Down => standing::down(),
         }

@@ -37,11 +37,14 @@ impl Session {
         let runs = self.known_runs(agenda.runs(config)).await?;
         let mut books = Books::new(config, self.raises(now).await?, runs, now);
         let lookup = agenda.reservations();
-        let found = self.reservations(&lookup).await?;
+        let mut found = self.reservations(&lookup).await?;
         let counters = self.lock_counters(&books.accounts(agenda, &found), now).await?;
-        // They may have changed while this waited for the locks.
-        let ids = lookup.ids.into_iter().chain(found.into_iter().map(|it| it.id)).collect();
-        books.load(counters, self.reservations(&Lookup { ids, ..Lookup::default() }).await?);
+        if self.may_wait_for_locks() {
+            // They may have changed meanwhile.
+            let ids = lookup.ids.into_iter().chain(found.into_iter().map(|it| it.id)).collect();
+            found = self.reservations(&Lookup { ids, ..Lookup::default() }).await?;
+        }
+        books.load(counters, found);
         Ok(books)
     }
 

@@ -58,8 +58,14 @@ impl Session {
                 }
             }
             Connection::Sqlite(db) => {
-                for chunk in sqlite_chunks(target, rows, TAIL) {
-                    inserted += chunk.execute(&mut *db).await?.rows_affected();
+                // SQLite has a thread of its own, so each statement is bound while the last one runs.
+                let mut chunks = sqlite_chunks(target, rows, TAIL);
+                let mut next = chunks.next();
+                while let Some(chunk) = next {
+                    let done;
+                    (done, next) =
+                        tokio::join!(biased; chunk.execute(&mut *db), async { chunks.next() });
+                    inserted += done?.rows_affected();
                 }
             }
         }
@@ -126,18 +132,18 @@ fn postgres_chunks<'a>(target: &str, rows: &[Vec<Param<'_>>], tail: &str) -> Vec
 }
 
 fn sqlite_chunks<'a>(
-    target: &str,
+    target: &'static str,
     rows: Vec<Vec<Param<'a>>>,
-    tail: &str,
-) -> Vec<Query<'a, Sqlite, SqliteArguments>> {
+    tail: &'static str,
+) -> impl Iterator<Item = Query<'a, Sqlite, SqliteArguments>> {
     let one_row = format!("({})", vec!["?"; rows.first().map_or(0, Vec::len)].join(","));
-    let (mut rows, mut chunks) = (rows.into_iter(), Vec::new());
-    while let Some(size) = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len()) {
+    let mut rows = rows.into_iter();
+    std::iter::from_fn(move || {
+        let size = SQLITE_CHUNKS.into_iter().find(|size| *size <= rows.len())?;
         let values = vec![one_row.as_str(); size].join(",");
         let text = AssertSqlSafe(format!("INSERT INTO {target} VALUES {values} {tail}"));
-        chunks.push(bound(text, rows.by_ref().take(size).flatten()));
-    }
-    chunks
+        Some(bound(text, rows.by_ref().take(size).flatten()))
+    })
 }
 
 type PgQuery<'a> = Query<'a, Postgres, sqlx::postgres::PgArguments>;

@@ -65,6 +65,11 @@ impl Session {
         Ok(())
     }
 
+    /// A transaction of SQLite has the whole database to itself from its start.
+    pub(super) fn may_wait_for_locks(&self) -> bool {
+        !matches!(self, Self::SqliteTransaction(_))
+    }
+
     pub(super) fn connection(&mut self) -> Connection<'_> {
         match self {
             Self::Postgres(connection) => Connection::Postgres(connection),

@@ -92,6 +92,10 @@ impl Envelope {
             };
             set(&mut headers, name, &value);
         }
+        // Each value is a slice of the buffer that it was read into, and a stream would keep that.
+        for value in headers.values_mut() {
+            *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
+        }
         Ok(Self { caller, sender, host: host.unwrap_or_default(), method, headers, query })
     }
 
