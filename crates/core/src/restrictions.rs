@@ -29,6 +29,8 @@ impl Restrictions {
         };
         shelf.retain(|known| known.id != restriction.id);
         if restriction.lifted_at.is_none() {
+            // Most shelves hold one, and `push` would make room for four.
+            shelf.reserve_exact(1);
             shelf.push(restriction);
         }
     }

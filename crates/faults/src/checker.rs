@@ -176,7 +176,7 @@ async fn uncaught(told: &Told, plane: &Plane) -> Result<Vec<String>> {
     Ok(uncaught)
 }
 
-async fn unless_refused(
+pub async fn unless_refused(
     code: &str,
     agent: Agent,
     run: &str,

@@ -4,11 +4,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use fleetward_testkit::kilobytes;
+use serde_json::{Value, json};
 
-use crate::checker::Promise;
+use crate::agents::Agent;
+use crate::checker::{Promise, unless_refused};
 use crate::drill::Drill;
+use crate::told::Told;
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
+/// Children of the latest killed runs are still trying to act.
+const LEFT_IN_FORCE: usize = 100;
 const STRETCHES: u32 = 5;
 /// Detectors keep an ended run for ten minutes, so only the last two stretches are compared.
 const MOST_GROWTH: f64 = 0.05;
@@ -23,6 +28,7 @@ pub async fn run(drill: &mut Drill, lasting: Duration) -> Result<()> {
                 let process = replica.process()?.pid().as_raw_nonzero();
                 samples.push(kilobytes(process, "RssAnon").context("memory cannot be read")?);
             }
+            lift_old_orders(drill).await?;
             tokio::time::sleep(SAMPLE_EVERY).await;
         }
         for (means, samples) in megabytes.iter_mut().zip(samples) {
@@ -42,6 +48,32 @@ pub async fn run(drill: &mut Drill, lasting: Duration) -> Result<()> {
             report.breach(Promise::Memory, line.clone());
         }
         report.notes.push(format!("- {line}"));
+    }
+    Ok(())
+}
+
+/// As an operator would in time. Every replica keeps each order that is in force.
+async fn lift_old_orders(drill: &mut Drill) -> Result<()> {
+    fn oldest<T>(all: &mut Vec<T>) -> impl Iterator<Item = T> {
+        all.drain(..all.len().saturating_sub(LEFT_IN_FORCE))
+    }
+    let runs: Vec<_> = {
+        let Told { broken, kills, .. } = &mut *drill.fleet.told.lock();
+        let paused = oldest(broken).map(|(agent, run)| (Promise::Caught, "paused", agent, run));
+        let killed = oldest(kills).map(|kill| (Promise::Kills, "killed", Agent::Victim, kill.run));
+        paused.chain(killed).collect()
+    };
+    for (promise, code, agent, run) in runs {
+        match unless_refused(code, agent, &run, &drill.plane).await? {
+            Some(breach) => drill.report.breach(promise, breach),
+            None => drop(
+                drill
+                    .plane
+                    .admin
+                    .post::<Value>("resume", json!({ "scope": { "run": run } }))
+                    .await?,
+            ),
+        }
     }
     Ok(())
 }

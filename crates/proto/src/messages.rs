@@ -58,6 +58,10 @@ impl Event {
 }
 
 impl Run {
+    pub fn is(&self, agent: &str, run: &str) -> bool {
+        self.identity.as_ref().is_some_and(|it| it.agent == agent && it.run == run)
+    }
+
     /// Root first, parent last.
     pub fn ancestors(&self) -> &[Identity] {
         self.lineage.as_ref().map_or(&[], |lineage| &lineage.ancestors)

@@ -100,12 +100,16 @@ impl Session {
     }
 
     /// Sets the end user of each event to the [`memory::owner`] of what it teaches.
-    pub async fn name_owners(&mut self, events: Vec<&mut Event>) -> Result<()> {
-        let unnamed = events.iter().filter(|event| event.end_user.is_empty());
-        let lines = unnamed.flat_map(|event| {
-            event.ancestors().iter().map(|ancestor| &*ancestor.run).chain([&*event.run])
-        });
-        let known = self.runs_by_id(&Vec::from_iter(lines)).await?;
+    pub async fn name_owners(&mut self, mut events: Vec<&mut Event>) -> Result<()> {
+        events.retain(|event| event.end_user.is_empty());
+        let mut known = self.runs_by_id(&Vec::from_iter(events.iter().map(|it| &*it.run))).await?;
+        // While SQL is down, a gateway cannot look up the ancestors that an event leaves out.
+        for event in events.iter_mut().filter(|event| event.ancestors().is_empty()) {
+            let own = known.iter().find(|run| run.is(&event.agent, &event.run));
+            event.lineage = own.and_then(|run| run.lineage.clone());
+        }
+        let above = events.iter().flat_map(|event| event.ancestors()).map(|it| &*it.run);
+        known.extend(self.runs_by_id(&Vec::from_iter(above)).await?);
         for event in events {
             event.end_user = memory::owner(event, &known);
         }

@@ -195,7 +195,7 @@ async fn a_changed_file_is_in_force_without_a_restart_and_a_bad_one_is_not(backe
     assert_eq!(third["policy_version"], second["policy_version"]);
     assert!(text(&third["config_error"]).contains("did you mean `observe`"), "{third}");
 
-    plane.configure("");
+    std::fs::write(plane.folder.path().join("fleetward.yaml"), "").unwrap();
     let emptied = replicas_until(&|it| it["config_error"].to_string().contains("is empty")).await;
     assert_eq!(emptied["policy_version"], second["policy_version"]);
 

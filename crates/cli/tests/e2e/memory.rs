@@ -180,12 +180,15 @@ async fn a_child_never_shares_what_may_be_one_end_users(backend: Backend) {
     plane.emit(&parents).await;
     plane.emit(&["known", "nobodys", "late"].map(learns)).await;
     plane.settle().await;
+    // As a gateway passes it on while it cannot look the ancestors up.
+    plane.emit(&[with(&learns("known"), json!({ "lineage": {} }))]).await;
+    plane.settle().await;
     assert_eq!(recalled(&plane, &run("billing", "other")).await, ["nobodys"]);
-    assert_eq!(recalled(&plane, &child_of("known")).await, ["known", "nobodys"]);
-    assert_eq!(recalled(&plane, &child_of("late")).await, ["late", "nobodys"]);
+    assert_eq!(recalled(&plane, &run("billing", "known.1")).await, ["known", "nobodys"]);
+    assert_eq!(recalled(&plane, &run("billing", "late.1")).await, ["late", "nobodys"]);
 
     plane.emit(&[started(&anns(run("desk", "late")))]).await;
-    assert_eq!(recalled(&plane, &child_of("late")).await, ["known", "late", "nobodys"]);
+    assert_eq!(recalled(&plane, &run("billing", "late.1")).await, ["known", "late", "nobodys"]);
     plane.call("erase", json!({ "end_user": "ann", "reason": "she asked" })).await;
     assert_eq!(plane.sql("SELECT subject FROM belief_records").await, ["nobodys"]);
 }

@@ -8,10 +8,7 @@ pub const UNDER_RUN: &str = "(unknown) under run ";
 /// The end user for whom an event teaches: its own, its run's or its nearest ancestor's. If that is
 /// empty, all share what it teaches. `known` are the runs of its line that are on record.
 pub fn owner(event: &Event, known: &[Run]) -> String {
-    let on_record = |agent: &str, run: &str| {
-        let is_it = |it: &Identity| it.agent == agent && it.run == run;
-        known.iter().find(|it| it.identity.as_ref().is_some_and(is_it)).map(|it| &*it.end_user)
-    };
+    let on_record = |agent, run| known.iter().find(|it| it.is(agent, run)).map(|it| &*it.end_user);
     let own = [Some(&*event.end_user), on_record(&event.agent, &event.run)].into_iter().flatten();
     // An ancestor that has not been heard from may be working for anyone.
     let above = event.ancestors().iter().rev().map(|Identity { agent, run, .. }| {

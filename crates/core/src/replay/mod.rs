@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use fleetward_proto::{Finding, Timestamp};
 
 pub use self::checks::{Checks, StepVerdict, checks};
-pub use self::read::{ReadError, read};
+pub use self::read::{ReadError, are_of_one_tree, read};
 pub use self::recording::{NOMINAL_PACE, Outcome, Recording, Spend};
 pub use self::report::{Report, StepRuling};
 pub use self::summary::{Summary, Totals};

@@ -79,7 +79,8 @@ impl<R: BufRead> Iterator for Reader<R> {
     }
 }
 
-fn are_of_one_tree(one: &Admitted, other: &Admitted) -> bool {
+/// For neighbours in an export. Unrelated agents may give their roots one id.
+pub fn are_of_one_tree(one: &Admitted, other: &Admitted) -> bool {
     one.event.as_ref().zip(other.event.as_ref()).is_none_or(|(one, other)| {
         let agents = [one, other].map(Event::root_agent);
         one.root() == other.root() && (agents[0] == agents[1] || agents.contains(&""))

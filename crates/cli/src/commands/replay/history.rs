@@ -1,7 +1,7 @@
 //! Recordings from a plane's stored history.
 
-use fleetward_core::replay::Recording;
-use fleetward_proto::{Admitted, Event, ExportRequest};
+use fleetward_core::replay::{Recording, are_of_one_tree};
+use fleetward_proto::{Admitted, ExportRequest};
 use futures::{StreamExt, stream};
 use tonic::Streaming;
 
@@ -25,16 +25,13 @@ async fn rest_of_tree(
     first: Admitted,
     records: &mut Streaming<Admitted>,
 ) -> Result<(Vec<Admitted>, Option<Admitted>)> {
-    let this_root = root(&first).to_owned();
     let mut tree = vec![first];
     loop {
         match records.message().await? {
-            Some(record) if root(&record) == this_root => tree.push(record),
+            Some(record) if tree.last().is_some_and(|last| are_of_one_tree(last, &record)) => {
+                tree.push(record)
+            }
             next => return Ok((tree, next)),
         }
     }
-}
-
-fn root(record: &Admitted) -> &str {
-    record.event.as_ref().map_or("", Event::root)
 }
