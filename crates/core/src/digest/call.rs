@@ -7,9 +7,9 @@ use regex::bytes::Regex;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::present;
 use super::reading::pattern;
 use super::words::Words;
+use super::{among, present};
 
 const SEARCH_TOOLS: &[&str] = &["ask", "find", "glob", "grep", "retrieve", "rg", "search"];
 const SEARCH_KEYS: &[&str] = &["keywords", "pattern", "q", "query", "question", "terms"];
@@ -70,11 +70,13 @@ static SLEEP: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\bsleep(?: -s(?:econds)?)?[ (]+\d|\bwait .*--timeout[ =]\d"));
 
 pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
-    digest.search = has_part(tool, SEARCH_TOOLS);
-    digest.lookup = digest.search || has_part(tool, LOOKUP_TOOLS);
-    let compacts = CONTEXT_TOOLS.iter().all(|words| has_part(tool, words));
-    digest.note = compacts || (has_part(tool, NOTE_TOOLS) && !digest.lookup);
-    digest.nudge = has_part(tool, NUDGE_TOOLS);
+    let name = Vec::from_iter(parts(tool));
+    let is_named = |wanted: &[&str]| name.iter().any(|part| among(wanted, part));
+    digest.search = is_named(SEARCH_TOOLS);
+    digest.lookup = digest.search || is_named(LOOKUP_TOOLS);
+    let compacts = CONTEXT_TOOLS.iter().all(|words| is_named(words));
+    digest.note = compacts || (is_named(NOTE_TOOLS) && !digest.lookup);
+    digest.nudge = is_named(NUDGE_TOOLS);
     let Some(args) = args else { return };
     let field = |keys: &[&str]| keys.iter().find_map(|key| args.get(key));
     let command = field(COMMAND_KEYS).unwrap_or(args).as_str().unwrap_or_default();
@@ -101,7 +103,7 @@ pub(super) fn describe(digest: &mut Digest, tool: &str, args: Option<&Value>) {
         digest.args_sketch = Words::of_call(query).sketch(place).0;
     }
     // Typing nothing into a terminal is how an agent waits for it.
-    let only_waits = has_part(tool, WAIT_TOOLS)
+    let only_waits = is_named(WAIT_TOOLS)
         || field(COMMAND_KEYS).is_some_and(|it| it == "" || it == "wait")
         || field(&["block", "wait"]).is_some_and(|it| it == true);
     let seconds = slept(command).or_else(|| declared_wait(args, only_waits));
@@ -112,12 +114,15 @@ pub(super) fn removes(tool: &str) -> bool {
     has_part(tool, &["delete", "remove", "rm"])
 }
 
-/// Whether one of the words of a name such as `kb_search` or `waitMs` is among `wanted`.
+/// The words of a name such as `kb_search` or `waitMs`.
+fn parts(name: &str) -> impl Iterator<Item = &[u8]> {
+    let humps =
+        name.as_bytes().chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
+    humps.flat_map(|hump| hump.split(|byte| !byte.is_ascii_alphabetic()))
+}
+
 fn has_part(name: &str, wanted: &[&str]) -> bool {
-    let bytes = name.as_bytes();
-    let humps = bytes.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()));
-    let mut parts = humps.flat_map(|hump| hump.split(|byte| !byte.is_ascii_alphabetic()));
-    parts.any(|part| wanted.iter().any(|word| part.eq_ignore_ascii_case(word.as_bytes())))
+    parts(name).any(|part| among(wanted, part))
 }
 
 /// A database's `query` may well change something.

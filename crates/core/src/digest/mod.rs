@@ -86,7 +86,7 @@ fn describe_outcome(digest: &mut Digest, event: &Event, result: &Value) {
     digest.pending = opening.is_pending();
     digest.note |= opening.is_summary();
     let masking = match digest.failed {
-        false if opening.is_uneventful() => Masking::PollCounts,
+        false if digest.pending || opening.is_unchanged() => Masking::PollCounts,
         false => Masking::Volatile,
         true if opening.is_whole() => Masking::LineNumbers,
         true => Masking::AllButScores,
@@ -114,6 +114,10 @@ pub(crate) fn last_message(prompt: &Value) -> &Value {
     let mut lists = ["messages", "input", "contents"].into_iter().filter_map(|key| prompt.get(key));
     let messages = lists.find_map(Value::as_array).or(prompt.as_array());
     messages.and_then(|messages| messages.last()).unwrap_or(prompt)
+}
+
+fn among(words: &[&str], word: &[u8]) -> bool {
+    words.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
 }
 
 /// Zero stands for a value that is absent.

@@ -171,8 +171,8 @@ impl Opening {
     }
 
     /// A poll's answer that there is nothing to tell.
-    pub(super) fn is_uneventful(&self) -> bool {
-        self.is_pending() || (self.whole && UNCHANGED.is_match(self.headline()))
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.whole && UNCHANGED.is_match(self.headline())
     }
 
     /// A missing program is the agent's mistake, and no answer to what it asked.

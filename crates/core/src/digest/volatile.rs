@@ -8,6 +8,7 @@ use regex::bytes::Regex;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::among;
 use super::reading::pattern;
 
 /// A number after one of these words is volatile.
@@ -159,7 +160,7 @@ impl Masker {
         // How many lists of printed JSON are open.
         let nesting = |it: &u8| i32::from(*it == b'[') - i32::from(*it == b']');
         let mut brackets = 0;
-        while let Some(digit) = rest.iter().position(u8::is_ascii_digit) {
+        while let Some(digit) = first_digit(rest) {
             let letters = rest[..digit].iter().rev().take_while(|it| it.is_ascii_alphabetic());
             let (plain, from_token) = rest.split_at(digit - letters.count());
             self.masked.extend_from_slice(plain);
@@ -197,11 +198,21 @@ impl Masker {
         }
         if self.masked.contains(&b'\n') {
             // Hits and tests that run side by side come in any order.
-            let lines = self.masked[start..].split(|it| *it == b'\n');
+            let (text, mut next) = (&self.masked[start..], 0);
+            let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+            let lines = ends.map(|end| &text[std::mem::replace(&mut next, end + 1)..end]);
             return lines.fold(0, |sum, line| sum.wrapping_add(xxh3_64_with_seed(line, 0)));
         }
         xxh3_64_with_seed(&self.masked, 0)
     }
+}
+
+/// With no early exit inside a block, each is tested in one instruction.
+fn first_digit(text: &[u8]) -> Option<usize> {
+    let is_plain =
+        |block: &&[u8; 16]| !block.iter().fold(false, |any, it| any | it.is_ascii_digit());
+    let plain = text.as_chunks().0.iter().take_while(is_plain).count() * 16;
+    Some(plain + text[plain..].iter().position(u8::is_ascii_digit)?)
 }
 
 /// A token is letters and digits, and the signs that join the parts of a number, a time or a UUID.
@@ -320,8 +331,4 @@ fn words_before(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         &text[text.len() - text.iter().rev().take(LABEL_REACH).take_while(in_label).count()..];
     let humps = label.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())).rev();
     humps.flat_map(|hump| hump.rsplit(|it| !it.is_ascii_alphabetic())).filter(|it| !it.is_empty())
-}
-
-fn among(words: &[&str], word: &[u8]) -> bool {
-    words.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
 }
