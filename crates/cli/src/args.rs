@@ -7,14 +7,13 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use fleetward_core::Config;
 use fleetward_core::config::Period;
+pub use fleetward_proto::MAX_ROWS;
 use fleetward_proto::{Labels, Named, Timestamp, UnknownName};
 use miette::{IntoDiagnostic, WrapErr};
 
 use crate::error::Result;
 use crate::output::Output;
 
-/// The most rows that the plane gives in one list.
-pub const MAX_ROWS: u32 = 10_000;
 const DEFAULT_ROWS: u32 = 100;
 
 #[derive(Clone, Copy, clap::Args)]

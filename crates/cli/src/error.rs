@@ -44,8 +44,7 @@ pub fn listed_by(command: &'static str) -> impl Fn(Status) -> Error {
 /// The cause of a failed call to the plane at `url`, and its fix.
 pub fn explain(status: &Status, url: &str) -> Report {
     let message = status.message();
-    // Only the plane sets the trailer. Without it, the call failed on the way.
-    if !status.metadata().contains_key(Code::TRAILER) {
+    if Code::in_trailer(status).is_none() {
         let cause =
             std::error::Error::source(status).map_or_else(|| message.to_owned(), root_cause);
         if cause.contains("CaUsedAsEndEntity") {

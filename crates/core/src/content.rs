@@ -1,11 +1,11 @@
 //! A call's content, whole and unredacted: what will really run. It is judged and never stored.
 
 use fleetward_proto::{Event, Json};
-use memchr::{memchr, memchr2};
+use memchr::memchr2;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Refusal, admit, redact};
+use crate::{Refusal, admit, json, redact};
 
 /// What a double is sure to keep.
 const EXACT_DIGITS: usize = 15;
@@ -24,8 +24,8 @@ pub struct Content {
 
 impl Content {
     pub fn of(call: &Event) -> Result<Self, Refusal> {
-        let (args, exact_args) = read("args", call.args.as_ref())?;
-        let (preconditions, exact) = read("preconditions", call.preconditions.as_ref())?;
+        let (args, exact) = read("args", call.args.as_ref())?;
+        let preconditions = read("preconditions", call.preconditions.as_ref())?;
         let Event { tool, model, working_folder, state, end_user, labels, .. } = call;
         Ok(Self {
             args_digest: digest(&(
@@ -36,14 +36,14 @@ impl Content {
                 end_user,
                 labels,
                 &args,
-                exact_args.map(|json| &json.text),
+                &exact,
             )),
             preconditions_digest: call
                 .preconditions
                 .as_ref()
-                .map(|_| digest(&(&preconditions, exact.map(|json| &json.text))))
+                .map(|_| digest(&preconditions))
                 .unwrap_or_default(),
-            exact_args: exact_args.cloned(),
+            exact_args: exact.and(call.args.as_ref()).cloned(),
             args,
         })
     }
@@ -56,37 +56,46 @@ impl Content {
     }
 }
 
-/// The value, and its text if parsing may have rounded a number that is too long for 64 bits. A key
-/// given twice is refused, since the tool might read the other one.
-fn read<'a>(field: &str, json: Option<&'a Json>) -> Result<(Value, Option<&'a Json>), Refusal> {
+/// The value and, if parsing may have rounded a number, the same with its long numbers as strings.
+/// A key given twice is refused, since the tool might read the other one.
+fn read(field: &str, json: Option<&Json>) -> Result<(Value, Option<Value>), Refusal> {
     let value = admit::parse(field, json)?.unwrap_or_default();
-    let (mut keys, mut has_long_number) = (0, false);
-    for stretch in between_strings(json.map_or("", |json| &json.text).as_bytes()) {
-        keys += stretch.iter().filter(|byte| **byte == b':').count();
-        let mut numbers = stretch.split(|byte| !byte.is_ascii_digit() && *byte != b'.');
-        has_long_number |= numbers.any(|number| number.len() > EXACT_DIGITS);
-    }
-    if keys != count_keys(&value) {
+    let text = json.map_or("", |json| &json.text).as_bytes();
+    if tokens(text).filter(|token| *token == b":").count() != count_keys(&value) {
         return Err(Refusal::invalid(format!("`{field}` has an object with the same key twice")));
     }
-    Ok((value, json.filter(|_| has_long_number)))
+    let is_long = |token: &[u8]| token.len() > EXACT_DIGITS && token[0] != b'"';
+    let exact = tokens(text).any(is_long).then(|| {
+        let quoted = tokens(text).flat_map(|token| {
+            let quote = if is_long(token) { &b"\""[..] } else { b"" };
+            [quote, token, quote]
+        });
+        json::parse(&String::from_utf8_lossy(&Vec::from_iter(quoted).concat()))
+    });
+    Ok((value, exact.transpose().map_err(|error| Refusal::invalid(error.to_string()))?))
 }
 
-/// The parts of valid JSON that lie outside its strings.
-fn between_strings(mut json: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// The strings and numbers of valid JSON, and each other byte alone.
+fn tokens(mut json: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let opening = memchr(b'"', json).or(Some(json.len()).filter(|end| *end > 0))?;
-        let (before, mut end) = (&json[..opening], opening + 1);
-        while let Some(next) = json.get(end..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
-            end += next + 1;
-            if json[end - 1] == b'"' {
-                break;
-            }
-            end += 1;
-        }
-        json = json.get(end..).unwrap_or_default();
-        Some(before)
+        let is_numeric = |byte: &&u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+        let length = match json.first()? {
+            b'"' => string_length(json)?,
+            _ => json.iter().take_while(is_numeric).count().max(1),
+        };
+        json.split_off(..length)
     })
+}
+
+fn string_length(json: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += memchr2(b'"', b'\\', json.get(at..)?)?;
+        if json[at] == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
 }
 
 fn count_keys(value: &Value) -> usize {
@@ -139,6 +148,8 @@ mod tests {
             format!(r#"{{"{first}":123456789012345678901,"{second}":123456789012345678902}}"#)
         });
         assert_ne!(digest(&call("pay", &there)), digest(&call("pay", &back)));
+        let respelt = r#"{ "to": 123456789012345678902, "from": 123456789012345678901 }"#;
+        assert_eq!(digest(&call("pay", &there)), digest(&call("pay", respelt)));
         assert_eq!(Some(Content::of(&one).unwrap().to_review()), one.args);
     }
 

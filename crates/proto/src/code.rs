@@ -26,6 +26,11 @@ impl Code {
     /// The gRPC trailer that carries the code of a failed call.
     pub const TRAILER: &str = "fleetward-code";
 
+    /// `None` if the call failed on the way, since only the plane sets the trailer.
+    pub fn in_trailer(status: &tonic::Status) -> Option<&str> {
+        status.metadata().get(Self::TRAILER)?.to_str().ok()
+    }
+
     pub const fn as_str(self) -> &'static str {
         match self {
             Self::Killed => "killed",

@@ -16,7 +16,7 @@ mod generated {
 
 pub use code::Code;
 pub use generated::*;
-pub use json::Json;
+pub use json::{Json, stand_in};
 pub use messages::Labels;
 pub use names::{Named, UnknownName};
 pub use timestamp::Timestamp;
@@ -24,6 +24,8 @@ pub use timestamp::Timestamp;
 /// The encoded descriptors, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 
+/// The most rows that the plane gives in one list.
+pub const MAX_ROWS: u32 = 10_000;
 /// The most events in one request.
 pub const MAX_BATCH_EVENTS: usize = 1000;
 /// The largest request, over gRPC or HTTP.

@@ -62,7 +62,7 @@ impl Refusal {
     pub(crate) fn from_status(status: &Status) -> Self {
         use tonic::Code::{InvalidArgument, OutOfRange, PermissionDenied, Unauthenticated};
 
-        let trailer = status.metadata().get(Code::TRAILER).and_then(|code| code.to_str().ok());
+        let trailer = Code::in_trailer(status);
         let code = match (trailer, status.code()) {
             (Some(code), _) => code,
             (None, Unauthenticated | PermissionDenied) => Code::Unauthenticated.as_str(),

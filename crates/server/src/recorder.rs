@@ -64,7 +64,8 @@ impl Stage for Recorder {
             }
         }
         let positions = stage::positions_after(&batch);
-        let mut session = self.plane.backends.sql.unsynced_transaction().await?;
+        // Synced, although the log has it all: after a power cut, other batches would be signed.
+        let mut session = self.plane.backends.sql.transaction().await?;
         stage::ensure_nothing_was_lost(&self.committed, &session.positions(Self::NAME).await?)?;
         session.advance(Self::NAME, &positions).await?;
         // If the commit fails, the partitions are taken anew.

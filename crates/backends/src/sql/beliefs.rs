@@ -126,7 +126,7 @@ impl Session {
         let select = Select::new(SELECT)
             .push("AND truth = 'supported' AND retrieval = 'normal' AND security = 'clean' AND freshness <> 'expired'")
             .and("agent =", Some(&asker.agent))
-            .and_in("end_user", memory::visible_owners(asker))
+            .and_in("end_user", ["", &asker.end_user])
             .and("sensitivity <=", Some(settings.recall_up_to as i64))
             .and("subject =", unless_empty(&wanted.subject).map(memory::fold))
             .and("relation =", unless_empty(&wanted.relation).map(memory::fold));

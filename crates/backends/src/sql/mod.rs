@@ -167,9 +167,8 @@ impl Sql {
         self.begin(synced!("BEGIN IMMEDIATE")).await
     }
 
-    /// For what can be done again from the log, or counts only once an append has followed. SQLite
-    /// has one journal, so its next ordinary commit syncs this too. Until then only a power cut can
-    /// undo it.
+    /// SQLite has one journal, so its next ordinary commit syncs this too. Until then a power cut can
+    /// undo it, and nothing else. It is for what the log can redo, or what no promise rests on yet.
     pub async fn unsynced_transaction(&self) -> Result<Session> {
         self.begin(unsynced!("BEGIN IMMEDIATE")).await
     }

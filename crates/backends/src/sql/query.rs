@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use fleetward_proto::Timestamp;
+use fleetward_proto::{MAX_ROWS, Timestamp};
 
 const DEFAULT_LIMIT: u32 = 100;
-const MAX_LIMIT: u32 = 10_000;
 
 /// A null keeps its type, which Postgres needs.
 #[derive(Debug)]
@@ -81,7 +80,7 @@ pub(super) fn unless_zero(number: u32) -> Option<u32> {
 
 /// The rows in a page, for the `limit` of a request.
 pub fn page_size(limit: u32) -> u32 {
-    unless_zero(limit).unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
+    unless_zero(limit).unwrap_or(DEFAULT_LIMIT).min(MAX_ROWS)
 }
 
 /// Only constant text goes into the query; every value is bound.

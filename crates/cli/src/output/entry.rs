@@ -36,6 +36,7 @@ impl EntryStyle {
     }
 
     fn event(self, event: &Event) -> String {
+        let about = if event.is_call() || event.usage_estimated() { "about " } else { "" };
         let length = if self.full { usize::MAX } else { CLIPPED };
         let value = |json: &Json| text::clip(&json.text, length).into_owned();
         let parts = [
@@ -56,8 +57,8 @@ impl EntryStyle {
             event.result.as_ref().map(|result| format!("-> {}", value(result))),
             (!event.output_violation.is_empty())
                 .then(|| format!("[ran, but broke its output schema: {}]", event.output_violation)),
-            event.usage.map(|_| format!("[{}]", format::count(event.tokens(), "token"))),
-            event.cost_micros.map(|cost| format!("[{}]", format::dollars(cost))),
+            event.usage.map(|_| format!("[{about}{}]", format::count(event.tokens(), "token"))),
+            event.cost_micros.map(|cost| format!("[{about}{}]", format::dollars(cost))),
             event.quality.map(|quality| format!("[quality {quality:.2}]")),
             (event.dropped_before > 0)
                 .then(|| format!("[after a gap of {}]", event.dropped_before)),

@@ -187,8 +187,15 @@ async fn a_child_never_shares_what_may_be_one_end_users(backend: Backend) {
     assert_eq!(recalled(&plane, &run("billing", "known.1")).await, ["known", "nobodys"]);
     assert_eq!(recalled(&plane, &run("billing", "late.1")).await, ["late", "nobodys"]);
 
+    let anothers_late = json!({ "ancestors": [{ "agent": "shop", "run": "late" }] });
+    let namesake = with(&run("billing", "late.2"), json!({ "lineage": anothers_late }));
+    let bobs = with(&child_of("late"), json!({ "run": "late.3", "end_user": "bob" }));
+    plane.emit(&[started(&namesake), started(&bobs)]).await;
+    for stranger in ["late.2", "late.3"] {
+        assert_eq!(recalled(&plane, &run("billing", stranger)).await, ["nobodys"]);
+    }
+
     plane.emit(&[started(&anns(run("desk", "late")))]).await;
-    assert_eq!(recalled(&plane, &run("billing", "late.1")).await, ["known", "late", "nobodys"]);
     plane.call("erase", json!({ "end_user": "ann", "reason": "she asked" })).await;
     assert_eq!(plane.sql("SELECT subject FROM belief_records").await, ["nobodys"]);
 }

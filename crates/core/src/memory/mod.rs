@@ -20,7 +20,7 @@ pub use self::claims::{topic_of, topic_of_belief};
 pub use self::inquiry::{Concern, Inquiry};
 pub use self::marks::Mark;
 pub use self::moves::{Mover, as_of, next_ageing};
-pub use self::owner::{UNDER_RUN, owner, visible_owners};
+pub use self::owner::{UNDER_RUN, owner};
 pub use self::recall::{recalled, without_evidence};
 pub use self::settings::Settings;
 pub(crate) use self::settings::SettingsSection;

@@ -17,7 +17,9 @@ pub fn ambiguous_key<'a>(object: &'a Object<'_>, known: &[&str]) -> Option<&'a s
     })
 }
 
-/// A name as the laxest reader sees it. Go ignores case, by which `ſ` is `s`, and C stops at a NUL.
+/// A name as the laxest reader sees it. Go ignores case, by which `ſ` is `s`, C stops at a NUL, and
+/// some drop half a surrogate pair.
 pub fn fold(name: &str) -> String {
-    name.split('\0').next().unwrap_or_default().trim().to_uppercase().to_lowercase()
+    let name = name.split('\0').next().unwrap_or_default().replace(char::REPLACEMENT_CHARACTER, "");
+    name.trim().to_uppercase().to_lowercase()
 }

@@ -1,11 +1,10 @@
 //! An event between the agent and the plane.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Instant;
 
-use fleetward_proto::{Event, Identity, Json, Lineage, MAX_REQUEST_BYTES};
+use fleetward_proto::{Event, Identity, Json, Lineage, MAX_REQUEST_BYTES, stand_in};
 use prost::Message;
 
 use crate::event::saturating_millis;
@@ -96,7 +95,7 @@ impl Entry {
             let is_result = size(result) > size(args);
             *result_incomplete |= is_result;
             let largest = if is_result { result } else { args };
-            *largest = largest.as_ref().map(stand_in);
+            *largest = largest.as_ref().map(|json| Json::string(&stand_in(&json.text)));
         }
         self
     }
@@ -119,21 +118,4 @@ impl Entry {
         }
         event
     }
-}
-
-/// None of the content is kept, since a secret cut in two would get past redaction. The hash keeps
-/// different values from looking like a loop.
-fn stand_in(json: &Json) -> Json {
-    let mut hasher = DefaultHasher::new();
-    json.text.hash(&mut hasher);
-    Json::string(&format!(
-        "[{} bytes not sent, hash {}]",
-        json.text.len(),
-        letters(hasher.finish())
-    ))
-}
-
-/// Loop detection passes over numbers and hex strings, which are mostly times and request ids.
-fn letters(hash: u64) -> String {
-    (0..16).map(|nibble| char::from(b'k' + (hash >> (nibble * 4) & 0xf) as u8)).collect()
 }

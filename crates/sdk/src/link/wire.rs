@@ -82,7 +82,7 @@ impl Wire {
 
     fn refusal(&self, status: &Status) -> Refusal {
         let refusal = Refusal::from_status(status);
-        let trailer = status.metadata().get(Code::TRAILER);
+        let trailer = Code::in_trailer(status);
         // `forbidden` is about one agent, and the client may speak for others.
         if matches!(refusal, Refusal::Unauthorized { .. })
             && trailer.is_none_or(|code| code != Code::Forbidden.as_str())

@@ -13,9 +13,9 @@ async fn a_run_is_recorded_as_it_happened() {
     let agent = client.agent("billing").version("1.4").label("team", "payments").build();
     let run = agent.run().id("whole").goal("Refund").end_user("c-12").label("tier", "gold").start();
 
-    let permit = run.check(Call::model("large")).await.unwrap();
+    let permit = run.check(Call::model("large").at_most_tokens(200, 50)).await.unwrap();
     run.emit(permit.succeeded("refund it").tokens(120, 8).quality(0.9));
-    let permit = run.check(write().call_id("call-1")).await.unwrap();
+    let permit = run.check(write().call_id("call-1").enters("refunding")).await.unwrap();
     assert!(!run.observe(permit.failed("no such order")).await.unwrap().unrecorded());
     run.fail("gave up");
 
@@ -25,6 +25,7 @@ async fn a_run_is_recorded_as_it_happened() {
         "run_started model_call model_response tool_call tool_result run_ended"
     );
     assert_eq!(record[0].goal, "Refund");
+    assert_eq!((record[1].tokens(), &*record[3].state), (250, "refunding"));
     assert_eq!((&*record[2].model, record[2].tokens()), ("large", 128));
     assert_eq!((&*record[3].call_id, &*record[4].call_id), ("call-1", "call-1"));
     assert!(record[4].failed() && record[5].failed());

@@ -19,6 +19,8 @@ use crate::api::Outcome;
 use crate::auth::Caller;
 use crate::memory::reliance;
 use crate::plane::within;
+use crate::recorder::Recorder;
+use crate::stage::{self, Stage};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -49,8 +51,12 @@ impl Gateway {
     async fn await_tree(&self, event: &Event) -> Result<()> {
         let log = &self.plane.backends.log;
         let partition = log.partition_of(event.root());
-        let end = log.ends(Topic::Events).await?.get(partition as usize).copied();
-        self.plane.await_recorder(partition, end.unwrap_or_default()).await
+        let end =
+            log.ends(Topic::Events).await?.get(partition as usize).copied().unwrap_or_default();
+        self.plane.await_recorder(partition, end).await?;
+        // A failover may have lost what the recorder has announced.
+        let stored = stage::stored_progress(&self.plane, Recorder::NAME, partition).await?;
+        if stored.next_offset < end { Err(Error::Timeout("the recorder")) } else { Ok(()) }
     }
 
     async fn admit_one(&self, caller: &Caller, event: Event) -> Result<Admitted, Refusal> {

@@ -1,7 +1,6 @@
 //! Taking content out of an event that is too large to send, or that may not wait on disk.
 
-use fleetward_core::ids;
-use fleetward_proto::{Event, Json, MAX_REQUEST_BYTES};
+use fleetward_proto::{Event, Json, MAX_REQUEST_BYTES, stand_in};
 use prost::Message;
 
 const MOST_EVENT_BYTES: usize = MAX_REQUEST_BYTES / 2;
@@ -28,13 +27,4 @@ pub fn shrunk(mut event: Event) -> Event {
         event.goal = stand_in(&event.goal);
     }
     event
-}
-
-/// None of the content is kept, since a secret cut in two would get past redaction. The hash keeps
-/// different values from looking like a loop, and is in letters because detectors pass over hex.
-fn stand_in(content: &str) -> String {
-    let hash = ids::derive("", &[content]);
-    let digits = hash.chars().filter_map(|digit| digit.to_digit(16)).take(16);
-    let letters: String = digits.map(|digit| char::from(b'k' + digit as u8)).collect();
-    format!("[{} bytes not sent, hash {letters}]", content.len())
 }

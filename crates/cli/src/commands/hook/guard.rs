@@ -205,7 +205,7 @@ impl<'a> Guard<'a> {
         };
         reply.map_err(|status| {
             let reason = explain(&status, url).to_string();
-            match status.metadata().get(Code::TRAILER) {
+            match Code::in_trailer(&status) {
                 Some(code) if code != Code::Unavailable.as_str() => Trouble::TurnedAway(reason),
                 _ => Trouble::Outage(reason),
             }

@@ -91,7 +91,7 @@ impl Sender {
             gateway.emit(request).await.map(|emitted| (emitted.into_inner().rejected, false))
         };
         answer.or_else(|status| {
-            let code = status.metadata().get(Code::TRAILER).and_then(|code| code.to_str().ok());
+            let code = Code::in_trailer(&status);
             let whole = Rejection { code: code.unwrap_or_default().into(), ..Rejection::default() };
             if is_passing(&whole) { Ok((vec![whole], false)) } else { Err(status.into()) }
         })
