@@ -53,7 +53,9 @@ pub(super) async fn open(file: &Path) -> Result<(SqlitePool, SqlitePool)> {
     let tuned = TUNING.iter().fold(options.clone(), |all, (name, value)| all.pragma(*name, *value));
     let writer = pool(1).connect_with(tuned).await?;
     sqlx::migrate!("../../migrations/sqlite").run(&writer).await?;
-    Ok((writer, pool(READERS).connect_lazy_with(options.read_only(true))))
+    // Every commit empties a reader's cache.
+    let reader = options.read_only(true).pragma("cache_size", "-512");
+    Ok((writer, pool(READERS).connect_lazy_with(reader)))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What reads the content of events.
 
+use fleetward_core::check::Content;
 use fleetward_core::text::{inert, inert_json};
 use fleetward_core::{admit, digest, redact};
 use fleetward_proto::{Event, EventKind, Json, Timestamp};
@@ -40,6 +41,8 @@ pub const DIGEST: Target = Target {
             digest::of(&event, Some(content), Some(content))
         };
         let content = serde_json::from_slice(input).unwrap_or_else(|_| text(input).into());
+        let call = Event { args: Some(Value::clone(&content).into()), ..Event::default() };
+        assert!(Content::of(&call).is_ok(), "sound arguments are refused");
         for kind in [EventKind::ToolResult, EventKind::ModelResponse, EventKind::Message] {
             assert_ne!(of(kind, &content).result, 0);
         }

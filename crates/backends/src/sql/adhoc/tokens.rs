@@ -107,3 +107,28 @@ fn check_shape(tokens: &[Token<'_>]) -> Result<(), Refusal> {
     }
     if depth == 0 { Ok(()) } else { refuse("the parentheses do not match") }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const PIECES: &str = r#"(runs|E|U|1|1e|\.|'a'|"b"|'|"|--|/\*|\*/|[-*/&;,()\\$\x00é \n]){0,8}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_query_that_is_written_out_afresh_has_the_same_tokens(rest in PIECES) {
+            let query = format!("SELECT {rest}");
+            if let Ok(tokens) = read(&query) {
+                let written = tokens.iter().flat_map(|it| [if it.touches { "" } else { " " }, it.text]);
+                let written = String::from_iter(written);
+                let parts = |all: &[Token<'_>]| Vec::from_iter(all.iter().map(|it| (it.kind, it.text.to_owned())));
+                prop_assert_eq!(parts(&read(&written).unwrap()), parts(&tokens));
+            }
+        }
+    }
+}
