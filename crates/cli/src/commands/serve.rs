@@ -1,3 +1,4 @@
+use std::convert::Infallible;
 use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -122,6 +123,7 @@ impl Args {
 
         tokio::select! {
             failure = server.failed() => return Err(Report::new(failure).into()),
+            never = give_back_memory() => match never {},
             () = signals.next() => tracing::info!("draining; a second signal stops at once"),
         }
         let stop = async {
@@ -188,6 +190,14 @@ impl From<SecurityArgs> for Security {
                 args.remediator_key,
             ),
         }
+    }
+}
+
+/// The allocator does so only while it is busy, and a plane would stay as large as its last burst.
+async fn give_back_memory() -> Infallible {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        mimalloc::collect(true);
     }
 }
 

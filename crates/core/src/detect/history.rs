@@ -25,7 +25,7 @@ const REWORDED: u32 = 50;
 /// Unrelated answers in one language share many words, so they must be closer.
 const SAME_ANSWER: u32 = 80;
 
-/// The fingerprints of one step.
+/// The fingerprints of one step. They are half of a run's memory.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Trace {
     pub(super) step: u32,
@@ -43,9 +43,6 @@ pub(super) struct Trace {
     pub(super) substantial: bool,
     pub(super) detailed: bool,
     pub(super) pending: bool,
-    /// It is a message, and another run of the tree has done something new since the last step.
-    #[serde(skip)]
-    pub(super) in_answer: bool,
     /// How many times it had been repeated by then. The history fills it in.
     pub(super) times: u32,
 }
@@ -67,8 +64,11 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn add(&mut self, now: Trace) -> Novelty {
-        let novelty = if now.failed { self.judge_failure(&now) } else { self.judge_success(&now) };
+    /// It is `in_answer` if it is a message, and another run of the tree has done something new
+    /// since the last step.
+    pub(super) fn add(&mut self, now: Trace, in_answer: bool) -> Novelty {
+        let novelty =
+            if now.failed { self.judge_failure(&now) } else { self.judge_success(&now, in_answer) };
         let rechecks = match novelty {
             Novelty::Neutral | Novelty::Recheck | Novelty::Repeat { .. } => 0,
             _ if now.is_talk() => RECHECKS_AFTER_TALK,
@@ -169,14 +169,14 @@ impl History {
         self.before(now).any(|then| now.is_same_call(then))
     }
 
-    fn judge_success(&mut self, now: &Trace) -> Novelty {
+    fn judge_success(&mut self, now: &Trace, in_answer: bool) -> Novelty {
         if !now.can_be_judged() {
             return Novelty::Neutral;
         }
         let echoed = self.before(now).find(|then| !then.failed && now.echoes(then)).copied();
         let heard_before = |past: &Self| past.before(now).any(|then| then.result == now.result);
         match echoed {
-            Some(_) if now.in_answer => Novelty::Recheck,
+            Some(_) if in_answer => Novelty::Recheck,
             Some(then) if self.excuses(now, &then) => Novelty::Recheck,
             Some(then) => now.repeats(&then),
             None if now.call.note || (now.is_talk() && heard_before(self)) => Novelty::Neutral,

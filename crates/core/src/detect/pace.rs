@@ -5,7 +5,6 @@ use std::time::Duration;
 use fleetward_proto::{Digest, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::pairing::Call;
 use super::{LoopSettings, Novelty};
 
 /// A sleep also paces the steps that follow it: those that look at what it waited for.
@@ -34,12 +33,12 @@ impl Pace {
     pub(super) fn note(
         &mut self,
         step: u32,
-        call: &Call,
+        wait_ms: u32,
         result: &Digest,
         at: Timestamp,
         by: &LoopSettings,
     ) -> bool {
-        let slept = |long| call.wait_ms > 0 && Duration::from_millis(call.wait_ms.into()) >= long;
+        let slept = |long| wait_ms > 0 && Duration::from_millis(wait_ms.into()) >= long;
         if slept(by.paced_sleep.0) {
             self.long_sleep = Some(step);
         } else if slept(by.paced_sleep.0 / 2) {

@@ -24,7 +24,6 @@ pub(super) struct Call {
     pub(super) lookup: bool,
     pub(super) nudge: bool,
     pub(super) note: bool,
-    pub(super) wait_ms: u32,
 }
 
 impl From<&Digest> for Call {
@@ -37,7 +36,6 @@ impl From<&Digest> for Call {
             lookup: digest.lookup,
             nudge: digest.nudge,
             note: digest.note,
-            wait_ms: digest.wait_ms,
         }
     }
 }
@@ -51,6 +49,7 @@ pub(super) struct OpenCall {
     turn: u32,
     turn_is_named: bool,
     call: Call,
+    wait_ms: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -75,8 +74,8 @@ impl OpenCalls {
         while self.0.front().is_some_and(|oldest| self.0.len() >= room(oldest)) {
             self.0.pop_front();
         }
-        let (name, call) = (callee(event).to_owned(), digest.into());
-        self.0.push_back(OpenCall { to_model, call_id, name, turn, turn_is_named, call });
+        let (name, call, wait_ms) = (callee(event).to_owned(), digest.into(), digest.wait_ms);
+        self.0.push_back(OpenCall { to_model, call_id, name, turn, turn_is_named, call, wait_ms });
     }
 
     /// Takes the call that `event` answers: by its id, or else by its tool.
@@ -111,6 +110,7 @@ impl OpenCalls {
 pub(super) struct Request<'a> {
     pub(super) name: &'a str,
     pub(super) call: Call,
+    pub(super) wait_ms: u32,
     /// Zero when it is not known.
     pub(super) turn: u32,
     /// The agent gave the turn, which was not inferred from the order of events.
@@ -121,12 +121,22 @@ impl<'a> Request<'a> {
     /// The event's own word counts first, and the call that it answers fills the gaps.
     pub(super) fn of(event: &'a Event, digest: &Digest, answered: Option<&'a OpenCall>) -> Self {
         let turn = hash_name(&event.turn);
-        let own = Self { name: callee(event), call: digest.into(), turn, turn_is_named: turn != 0 };
+        let own = Self {
+            name: callee(event),
+            call: digest.into(),
+            wait_ms: digest.wait_ms,
+            turn,
+            turn_is_named: turn != 0,
+        };
         let Some(answered) = answered else { return own };
-        let call = if own.call.args == 0 { answered.call } else { own.call };
+        let (call, wait_ms) = match own.call.args {
+            0 => (answered.call, answered.wait_ms),
+            _ => (own.call, own.wait_ms),
+        };
         Self {
             name: if own.name.is_empty() { &answered.name } else { own.name },
             call: Call { note: call.note || digest.note, ..call },
+            wait_ms,
             turn: if own.turn == 0 { answered.turn } else { own.turn },
             turn_is_named: own.turn_is_named || answered.turn_is_named,
         }

@@ -162,22 +162,22 @@ impl Run {
         self.steps = self.steps.saturating_add(1);
         memory.steps = memory.steps.saturating_add(1);
 
-        let Request { name, call, turn, turn_is_named } =
+        let Request { name, call, wait_ms, turn, turn_is_named } =
             Request::of(event, digest, names.call.as_ref());
         // A failed model call is retried within its turn, and each retry knows of the last.
         let turn = if kind == StepKind::ModelResponse { 0 } else { turn };
         let attempt = memory.attempts.number(turn, turn_is_named);
         let denial = check.filter(|_| kind == StepKind::Denied);
         let failed = digest.failed || event.failed() || denial.is_some();
-        let backing_off = memory.outage.is_some() && call.wait_ms > 0 && !failed;
-        let came_late = memory.pace.note(self.steps, &call, digest, at, settings);
+        let backing_off = memory.outage.is_some() && wait_ms > 0 && !failed;
+        let came_late = memory.pace.note(self.steps, wait_ms, digest, at, settings);
 
         names.outage = outage(event, digest, name, memory.outage.take());
         memory.outage.clone_from(&names.outage);
         let novelty = if names.outage.is_some() || backing_off {
             Novelty::Neutral
         } else {
-            memory.history.add(Trace {
+            let trace = Trace {
                 step: self.steps,
                 attempt,
                 kind,
@@ -192,9 +192,11 @@ impl Run {
                 substantial: digest.substantial,
                 detailed: digest.detailed,
                 pending: digest.pending,
-                in_answer: kind == StepKind::Message && tree_progress != memory.tree_progress,
                 times: 0,
-            })
+            };
+            memory
+                .history
+                .add(trace, kind == StepKind::Message && tree_progress != memory.tree_progress)
         };
         let [slept, briefly_paced] = memory.pace.covers(self.steps, novelty);
         let (paced, outage) = (slept || came_late, names.outage.as_deref());

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Goes up with every change to a stored type, since postcard does not describe itself.
-const FORMAT: u8 = 5;
+const FORMAT: u8 = 6;
 /// An ended run is kept only to know its events if they are sent again.
 const ENDED_LINGERS: Duration = Duration::from_mins(10);
 

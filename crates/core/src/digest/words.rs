@@ -151,6 +151,8 @@ pub(super) fn is_unspaced(character: char) -> bool {
 
 /// A one-permutation MinHash: sixteen bins of four bits, zero where no word fell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+// So that a remembered step needs no padding.
+#[repr(Rust, packed(4))]
 pub(crate) struct Sketch(pub(crate) u64);
 
 impl Sketch {
