@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
-use fleetward_backends::sql::{Positions, Progress, Session};
+use fleetward_backends::sql::{Positions, Session};
 use fleetward_core::Config;
 use fleetward_core::budget::Agenda;
 use fleetward_proto::record::Entry;
-use fleetward_proto::{Admitted, Position, Record, Signal, Timestamp, Watermark};
+use fleetward_proto::{Admitted, Position, Record, Signal, Timestamp};
 use tokio::time::Instant;
 
 use crate::memory::Lessons;
@@ -83,15 +83,10 @@ impl Stage for Recorder {
             settle(&mut session, &config, &new).await?;
         }
         session.commit().await?;
-        self.plane.signal(Signal { recorded: watermarks(&positions), ..Signal::default() }).await;
+        let recorded = stage::watermarks(&positions, |at| at.next_offset);
+        self.plane.signal(Signal { recorded, ..Signal::default() }).await;
         Ok(())
     }
-}
-
-pub(crate) fn watermarks(positions: &Positions) -> Vec<Watermark> {
-    let watermark =
-        |(&partition, at): (_, &Progress)| Watermark { partition, next_offset: at.next_offset };
-    positions.iter().map(watermark).collect()
 }
 
 async fn settle(session: &mut Session, config: &Config, new: &[Admitted]) -> Result<()> {

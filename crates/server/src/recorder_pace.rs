@@ -12,8 +12,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use crate::plane::{Plane, within};
-use crate::recorder::{Recorder, watermarks};
-use crate::stage::Stage;
+use crate::recorder::Recorder;
+use crate::stage::{self, Stage};
 use crate::watermarks::Watermarks;
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(20);
@@ -90,7 +90,7 @@ impl Plane {
             let heard = reached.reach(partition, next_offset, Instant::now() + patience);
             if !tokio::join!(self.hurry_recorder(), heard).1 {
                 let stored = self.backends.sql.read().await?.positions(Recorder::NAME).await?;
-                reached.raise(&watermarks(&stored));
+                reached.raise(&stage::watermarks(&stored, |at| at.next_offset));
                 patience = (patience * 2).min(LONGEST_PERIOD);
             }
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fleetward_backends::log::{Member, Reader, Stored, Topic};
 use fleetward_backends::sql::{Positions, Progress};
 use fleetward_backends::{Error, Result};
+use fleetward_proto::Watermark;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::plane::Plane;
@@ -205,6 +206,13 @@ pub(crate) fn positions_after(batch: &[Stored]) -> Positions {
     batch
         .iter()
         .map(|record| (record.partition, Progress { next_offset: record.offset + 1, watermark: 0 }))
+        .collect()
+}
+
+pub(crate) fn watermarks(positions: &Positions, offset: fn(&Progress) -> i64) -> Vec<Watermark> {
+    positions
+        .iter()
+        .map(|(&partition, at)| Watermark { partition, next_offset: offset(at) })
         .collect()
 }
 

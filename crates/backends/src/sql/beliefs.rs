@@ -81,9 +81,7 @@ impl Session {
 
         let moves = topics.values().flat_map(|topic| &topic.moves);
         let rows = moves.map(|it| params![&it.belief, it.number, it.encode_to_vec()]);
-        self.insert("belief_moves (belief, number, body)", rows.collect(), "ON CONFLICT DO NOTHING")
-            .await
-            .map(drop)
+        self.insert_new("belief_moves (belief, number, body)", rows.collect()).await.map(drop)
     }
 
     /// The topics with a belief that time has moved.

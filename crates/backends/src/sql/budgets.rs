@@ -68,9 +68,7 @@ impl Session {
         self.by_keys("DELETE FROM budget_reservations", "id", &changes.closed).await?;
 
         let rows = changes.alerts.iter().map(|alert| params![&alert.id, alert.encode_to_vec()]);
-        self.insert("budget_alerts (id, body)", rows.collect(), "ON CONFLICT DO NOTHING")
-            .await
-            .map(drop)
+        self.insert_new("budget_alerts (id, body)", rows.collect()).await.map(drop)
     }
 
     async fn lock_counters(

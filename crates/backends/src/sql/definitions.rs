@@ -15,8 +15,7 @@ impl Session {
     /// The first writer of an id wins. They go in order, so that two writers cannot deadlock.
     pub async fn note_first_seen(&mut self, seen: &BTreeMap<&str, &str>) -> Result<()> {
         let rows = seen.iter().map(|(id, what)| params![*id, *what]).collect();
-        let inserted =
-            self.insert("tool_definitions (id, first_seen)", rows, "ON CONFLICT DO NOTHING");
+        let inserted = self.insert_new("tool_definitions (id, first_seen)", rows);
         inserted.await.map(drop)
     }
 }

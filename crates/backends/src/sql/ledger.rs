@@ -67,12 +67,7 @@ impl Session {
 
         let sealed: Vec<_> = extensions.iter().map(|extension| extension.seal(signer)).collect();
         let batches = sealed.iter().flatten().map(header_row).collect();
-        self.insert(
-            "ledger_batches (chain, last_entry, header)",
-            batches,
-            "ON CONFLICT DO NOTHING",
-        )
-        .await?;
+        self.insert_new("ledger_batches (chain, last_entry, header)", batches).await?;
         let heads = sealed.iter().filter_map(|headers| headers.last()).map(header_row).collect();
         let advance = "ON CONFLICT (chain) DO UPDATE SET entries = excluded.entries, header = excluded.header";
         self.insert(HEADS, heads, advance).await.map(drop)

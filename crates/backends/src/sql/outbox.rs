@@ -54,7 +54,7 @@ impl Control {
             ])
         });
         let target = "remediation_records (id, remediator, agent, run, measure, undo, status, attempts, due_at, body)";
-        self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
+        self.insert_new(target, rows.collect()).await.map(drop)
     }
 
     /// Cancels the call for a lifted remedy, and has it undone if it may have been carried out.

@@ -63,13 +63,9 @@ impl Session {
         let rows = sorted.into_iter().map(|(restriction, agent, run, instance)| {
             params![restriction, agent, run, instance, now]
         });
-        self.insert(
-            "acknowledgements (restriction, agent, run, instance, at)",
-            rows.collect(),
-            "ON CONFLICT DO NOTHING",
-        )
-        .await
-        .map(drop)
+        self.insert_new("acknowledgements (restriction, agent, run, instance, at)", rows.collect())
+            .await
+            .map(drop)
     }
 
     pub async fn acknowledgements(&mut self, restriction: &str) -> Result<Vec<Acknowledged>> {

@@ -159,9 +159,7 @@ impl Session {
     /// Each is an end user, a run and its agent.
     pub(super) async fn note_end_users(&mut self, named: BTreeSet<[&str; 3]>) -> Result<()> {
         let rows = named.into_iter().map(|[user, run, agent]| params![user, run, agent]).collect();
-        self.insert("run_users (end_user, run, agent)", rows, "ON CONFLICT DO NOTHING")
-            .await
-            .map(drop)
+        self.insert_new("run_users (end_user, run, agent)", rows).await.map(drop)
     }
 
     async fn note_models(&mut self, events: &[&Event]) -> Result<()> {
@@ -170,9 +168,7 @@ impl Session {
             answers.filter_map(|it| Some((&it.run, &it.agent, unless_empty(&it.model)?))).collect();
         let rows =
             models.into_iter().map(|(run, agent, model)| params![run, agent, model]).collect();
-        self.insert("run_models (run, agent, model)", rows, "ON CONFLICT DO NOTHING")
-            .await
-            .map(drop)
+        self.insert_new("run_models (run, agent, model)", rows).await.map(drop)
     }
 
     /// Stores the version, labels, end user and lineage of these events' runs, for every gateway to find.

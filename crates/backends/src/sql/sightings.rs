@@ -21,7 +21,7 @@ impl Session {
             })
         });
         let target = "sightings (root, mark, bearing, body)";
-        self.insert(target, rows.collect(), "ON CONFLICT DO NOTHING").await.map(drop)
+        self.insert_new(target, rows.collect()).await.map(drop)
     }
 
     /// Those of `marks`, and of the calls behind them.

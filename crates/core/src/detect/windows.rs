@@ -80,8 +80,7 @@ impl Windows {
         // A run that is flushing an old backlog is not idle.
         let (heard, idle) = (heard(event), config.limits.idle_run.0);
 
-        let root_agent = root.map_or(&event.agent, |root| &root.agent);
-        let tree_key = write_key(&mut self.tree_key, TREE, root_agent, event.root());
+        let tree_key = write_key(&mut self.tree_key, TREE, event.root_agent(), event.root());
         let run_key = write_key(&mut self.run_key, RUN, &event.agent, &event.run);
         let run = self.runs.touch(run_key, heard, idle);
         let Some((first, at)) = run.receive(event, idle) else { return findings };

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use fleetward_backends::Result;
 use fleetward_backends::log::{Stored, Topic};
-use fleetward_backends::sql::{self, Positions};
-use fleetward_proto::{Notice, Progress, Signal, Timestamp, Watermark};
+use fleetward_backends::sql::Positions;
+use fleetward_proto::{Notice, Progress, Signal, Timestamp};
 use tokio::time::Instant;
 
 pub(crate) use self::fleet::withdrawn_dimensions;
@@ -89,11 +89,7 @@ impl Gate {
     }
 
     async fn publish_watermarks(&self) {
-        let watermark = |(partition, progress): (&u32, &sql::Progress)| Watermark {
-            partition: *partition,
-            next_offset: progress.watermark,
-        };
-        let watermarks = self.positions.iter().map(watermark).collect();
+        let watermarks = stage::watermarks(&self.positions, |at| at.watermark);
         self.plane
             .signal(Signal { watermarks, restrictions_version: self.version, ..Signal::default() })
             .await;

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use fleetward_proto::{Admitted, ExportRequest, Run};
 
 use super::{Operator, check_filters};
-
 use crate::api::{Answers, Outcome};
 use crate::auth::Caller;
 
